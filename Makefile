@@ -1,0 +1,42 @@
+# Every target first installs what it needs and the machine lacks (scripts/setup).
+
+# A Rust that scripts/setup has just installed is not yet on the caller's PATH. Make looks a simple command up in that
+# old PATH, hence `env`.
+export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
+CARGO := env cargo
+
+RELEASE := target/release/dimstream
+BENCH ?= $(RELEASE) streams flink $(RELEASE)
+SHELL_SCRIPTS = $(shell grep -rIlE '(env |shell=)bash$$' .ci benches scripts)
+
+.PHONY: build demo test lint schemas bench
+
+build:
+	@scripts/setup build
+	$(CARGO) build --locked --release
+
+# The debug build, which `make test` then reuses.
+demo:
+	@scripts/setup build
+	$(CARGO) run --locked -- demo
+
+test:
+	@scripts/setup build java test
+	$(CARGO) test --locked
+
+lint:
+	@scripts/setup build java lint
+	$(CARGO) fmt --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	shellcheck --external-sources $(SHELL_SCRIPTS)
+	benches/yardstick/yardstick --lint
+
+schemas:
+	@scripts/setup build
+	$(CARGO) build --locked
+	target/debug/dimstream schema > schemas/config.schema.json
+
+# BENCH holds the yardstick's arguments: make bench BENCH='--scale 0.25 target/release/dimstream'
+bench: build
+	@scripts/setup java
+	benches/yardstick/yardstick $(BENCH)
