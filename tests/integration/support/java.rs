@@ -1,0 +1,31 @@
+//! Command lines for the Java servers.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+
+/// The folder with a server's jars, fetched on first need.
+pub fn jars(server: &str) -> PathBuf {
+    // Two Maven runs at once can corrupt their shared repository.
+    static FETCHING: Mutex<()> = Mutex::new(());
+    let _alone = FETCHING.lock();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/fetch-jars");
+    let output = Command::new(script).arg(server).stderr(Stdio::inherit()).output().unwrap();
+    assert!(output.status.success(), "cannot fetch the {server} jars");
+    String::from_utf8(output.stdout).unwrap().trim_end().into()
+}
+
+/// A JVM set to start fast on few cores.
+pub fn java() -> Command {
+    let mut command = Command::new("java");
+    command.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto", "-XX:-UsePerfData"]);
+    command.args(["-Xms256m", "-Xmx1g"]).stdin(Stdio::null());
+    command
+}
+
+/// Runs one of the main classes of Kafka, its tools or Kafka Connect.
+pub fn kafka_class(main: &str) -> Command {
+    let mut command = java();
+    command.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn").arg("-cp").arg(jars("kafka").join("*")).arg(main);
+    command
+}

@@ -1,0 +1,81 @@
+//! Real servers on free loopback ports, and the `dimstream` binary as a user runs it.
+//!
+//! ```ignore
+//! let project = Project::on(kafka(), "
+//! dimensions:
+//!   customer:
+//!     key: [id]
+//!     columns: {id: long, tier: string}
+//!     sources: [{topic: $ID.in}]
+//!     output: {topic: $ID.out}");
+//! kafka().create_topic(&project.topic("in"), 3);
+//! kafka().produce(&project.topic("in"), [Record::unkeyed(json!({"id": 1, "tier": "gold"}))]);
+//! project.catch_up();
+//! let table = fold(&kafka().read(&project.topic("out")));
+//! ```
+//!
+//! A helper that cannot do its job panics, with the server's log where there is one.
+
+mod cluster;
+mod connect;
+mod http;
+mod java;
+mod mariadb;
+mod postgres;
+mod process;
+mod project;
+mod record;
+mod registry;
+mod topics;
+
+use std::net::TcpListener;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+pub use self::cluster::{Cluster, Node, kafka};
+pub use self::connect::Connect;
+pub use self::http::{Response, http, http_get};
+pub use self::mariadb::MariaDb;
+pub use self::postgres::Postgres;
+pub use self::process::{Outcome, Process, Signal, temp_folder};
+pub use self::project::{Project, Service, dimstream};
+pub use self::record::{Record, fold, pick};
+pub use self::registry::Registry;
+pub use self::topics::Kafka;
+
+/// How long anything may take before the test fails. Generous, since it only matters on a failure or a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A name that no other test of this run has, fit for a topic, a group or a database.
+pub fn unique(prefix: &str) -> String {
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    format!("{prefix}{}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// A loopback port that nothing listens on. It lies below the range that the kernel gives to outgoing connections, so
+/// it is still free when its server has started, or starts again.
+pub fn free_port() -> u16 {
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| AtomicU16::new(fastrand::u16(10_000..30_000)));
+    std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed))
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .expect("the search is endless")
+}
+
+/// Asks `probe` until it has an answer.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(answer) = probe() {
+            return answer;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(250)));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || condition().then_some(()));
+}
