@@ -1,3 +1,9 @@
+//! The `dimstream` program.
+
+/// It takes the place of malloc for librdkafka and RocksDB too, which allocate for every record.
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
-fn main() { let _ = rocksdb::DB::open_default("/tmp/tdb2").unwrap(); println!("{:?}", rdkafka::util::get_rdkafka_version()); }
+
+fn main() -> std::process::ExitCode {
+    dimstream::cli::main()
+}

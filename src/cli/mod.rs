@@ -1,0 +1,77 @@
+//! The command line: one file for each command. Nothing else in the crate prints.
+
+mod demo;
+mod logging;
+mod run;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::{ConfigError, Plan};
+use crate::stream::ServiceError;
+
+/// A streaming engine for slowly changing dimensions.
+#[derive(Debug, Parser)]
+#[command(name = "dimstream", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    logging: logging::Logging,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Run the service: changes in from Kafka, dimension events out
+    Run(run::Run),
+    /// Show the service at work, with nothing else installed
+    Demo(demo::Demo),
+    /// Print the config's JSON Schema
+    Schema,
+}
+
+#[derive(Debug, Args)]
+struct ConfigFile {
+    /// The config
+    #[arg(long, short, global = true, value_name = "FILE", env = "DIMSTREAM_CONFIG", default_value = "dimstream.yaml")]
+    config: PathBuf,
+}
+
+/// How a command that did not fail has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Ended {
+    Done,
+}
+
+impl ConfigFile {
+    fn load(&self) -> Result<Plan, ConfigError> {
+        Plan::load(&self.config)
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    cli.logging.start(matches!(cli.command, Command::Demo(_)));
+    let outcome = match cli.command {
+        Command::Run(command) => command.run(),
+        Command::Demo(command) => command.run(),
+        Command::Schema => print(&crate::config::spec::json_schema()),
+    };
+    match outcome {
+        Ok(Ended::Done) => ExitCode::SUCCESS,
+        Err(error) => {
+            cli.logging.report(&error);
+            let in_config = error.is::<ConfigError>() || matches!(error.downcast_ref(), Some(ServiceError::Config(_)));
+            ExitCode::from(if in_config { 2 } else { 1 })
+        }
+    }
+}
+
+/// Unlike `print!`, it does not panic when the reader has gone.
+fn print(text: &str) -> anyhow::Result<Ended> {
+    std::io::stdout().write_all(text.as_bytes())?;
+    Ok(Ended::Done)
+}

@@ -1,0 +1,108 @@
+//! From one source's Kafka records to changes.
+
+use super::debezium::{Envelope, Operation};
+use super::json::{JsonReader, KeyPayload};
+use super::{Circumstances, Mapper, Payload, Record};
+use crate::config::spec::Envelope as EnvelopeKind;
+use crate::config::{Origin, Source};
+use crate::dimension::{Action, Change, Code, Fault, Kind, Raw, Row};
+
+/// A larger record is rejected unread.
+pub const MAX_RECORD_BYTES: usize = 4 << 20;
+
+#[derive(Debug)]
+pub struct Decoder {
+    reader: JsonReader,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Decoded<'a> {
+    Change(Change<'a>),
+    Truncate(Envelope),
+    /// The source's filter turned the row away.
+    Filtered,
+    /// The record is no change: a tombstone after a delete, or a message.
+    Nothing,
+}
+
+/// A Kafka key that holds a business key and nothing else.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordKey<'a> {
+    pub row: Row<'a>,
+    /// Differs between two ways of writing one key, which a producer may put in different partitions.
+    pub framing: u32,
+}
+
+impl Decoder {
+    pub fn new(source: &Source) -> Self {
+        Self { reader: JsonReader::new(source) }
+    }
+
+    #[inline]
+    pub fn decode<'a>(&mut self, record: &Record<'a>, mapper: &Mapper<'a>, now: i64) -> Result<Decoded<'a>, Fault> {
+        let kind = mapper.source.spec.envelope;
+        let payload = match record.value {
+            Some(value) if value.len() > MAX_RECORD_BYTES => {
+                let cause = format_args!("the record has {} bytes, and the limit is {MAX_RECORD_BYTES}", value.len());
+                return Err(Code::TooLarge.because(cause));
+            }
+            // Tools that load a topic from text write a tombstone as an empty value.
+            None | Some([]) if kind == EnvelopeKind::Debezium => None,
+            None => None,
+            Some(value) => self.reader.read(value, kind, mapper.source, mapper.arena)?,
+        };
+        let mut about = Circumstances::plain(Action::Upsert, record.timestamp, now);
+        let fields = match payload {
+            None if kind == EnvelopeKind::Debezium => return Ok(Decoded::Nothing),
+            None => {
+                about.action = Action::Delete;
+                let cause = "a tombstone deletes the member of its Kafka key, but this key holds no business key";
+                self.read_key(record, mapper).ok_or_else(|| Code::NullKey.because(cause))?.fields
+            }
+            Some(Payload { fields, envelope: None }) => fields,
+            Some(Payload { fields, envelope: Some(envelope) }) => {
+                about.action = match envelope.operation {
+                    Operation::Row(action) => action,
+                    Operation::Truncate => return Ok(Decoded::Truncate(envelope)),
+                    Operation::Message => return Ok(Decoded::Nothing),
+                };
+                (about.position, about.committed) = (envelope.position, envelope.committed);
+                if about.action == Action::Delete {
+                    self.complete_from_key(fields, record, mapper);
+                }
+                fields
+            }
+        };
+        Ok(mapper.change(fields, &about)?.map_or(Decoded::Filtered, Decoded::Change))
+    }
+
+    pub fn key<'a>(&mut self, record: &Record<'a>, mapper: &Mapper<'a>) -> Option<RecordKey<'a>> {
+        let key = self.read_key(record, mapper)?;
+        let key_feeds = mapper.source.feeds.iter().filter(|feed| mapper.rules.columns[feed.column].kind == Kind::Key);
+        let varying = key_feeds.filter(|feed| !matches!(feed.origin, Origin::Constant(_))).count();
+        let row = mapper.key_row(key.fields).filter(|_| key.count == varying)?;
+        Some(RecordKey { row, framing: key.framing })
+    }
+
+    /// Under the default replica identity, `before` may lack what the key has.
+    fn complete_from_key<'a>(&mut self, fields: &mut [Raw<'a>], record: &Record<'a>, mapper: &Mapper<'a>) {
+        let Some(key) = self.read_key(record, mapper) else { return };
+        for (field, from_key) in fields.iter_mut().zip(key.fields) {
+            if matches!(field, Raw::Absent | Raw::Null) && *from_key != Raw::Absent {
+                *field = *from_key;
+            }
+        }
+    }
+
+    fn read_key<'a>(&mut self, record: &Record<'a>, mapper: &Mapper<'a>) -> Option<KeyPayload<'a>> {
+        let only_field = match mapper.rules.key[..] {
+            [column] => mapper.source.feeds.iter().find_map(|feed| match &feed.origin {
+                Origin::Fields(fields) if feed.column == column => fields.first().copied(),
+                _ => None,
+            }),
+            _ => None,
+        };
+        let key = record.key.filter(|key| key.len() <= MAX_RECORD_BYTES)?;
+        self.reader.read_key(key, only_field, mapper.source, mapper.arena)
+    }
+}

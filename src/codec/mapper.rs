@@ -1,0 +1,173 @@
+//! From a record's wanted fields to a change, whatever format they came in.
+
+use bumpalo::Bump;
+
+use super::evaluate;
+use crate::config::{Condition, Feed, Operand, Origin, Source, TimeFrom};
+use crate::dimension::calendar::{EARLIEST, LATEST};
+use crate::dimension::{
+    Action, Cell, Change, Code, Fault, Kind, Position, Raw, Role, Row, Rules, Sequence, Type, Value,
+};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Mapper<'a> {
+    pub rules: &'a Rules,
+    pub source: &'a Source,
+    pub arena: &'a Bump,
+}
+
+/// What is known of a change apart from its fields.
+#[derive(Clone, Copy, Debug)]
+pub struct Circumstances {
+    pub action: Action,
+    /// The record's own time: Kafka's timestamp, or a file's date.
+    pub time: i64,
+    pub now: i64,
+    pub position: Position,
+    pub committed: Option<i64>,
+}
+
+impl Circumstances {
+    pub fn plain(action: Action, time: i64, now: i64) -> Self {
+        Self { action, time, now, position: Position::default(), committed: None }
+    }
+}
+
+impl<'a> Mapper<'a> {
+    /// `None` if the filter does not pass the row.
+    #[inline]
+    pub fn change(&self, fields: &[Raw<'a>], about: &Circumstances) -> Result<Option<Change<'a>>, Fault> {
+        let Self { rules, source, arena } = *self;
+        let marked = !source.delete_when.is_empty() && source.delete_when.iter().all(|when| self.holds(when, fields));
+        let action = if marked { Action::Delete } else { about.action };
+        let (row, mut faults) = self.row(fields);
+        if action == Action::Delete {
+            faults.retain(|(column, _)| rules.columns[*column].kind == Kind::Key);
+        } else if let Some(filter) = &source.filter {
+            // A row that the filter turns away need not fit the columns, but for those that the filter reads.
+            let reads = |column: usize| filter.variables.iter().any(|(_, operand)| *operand == Operand::Column(column));
+            if !faults.iter().any(|(column, _)| reads(*column)) && !evaluate::passes(filter, self, row, fields)? {
+                return Ok(None);
+            }
+        }
+        if let Some((_, fault)) = faults.into_iter().next() {
+            return Err(fault);
+        }
+        self.require_key(row)?;
+        let business_time = self.time(fields, about)?;
+        if let Some(column) = source.business_date {
+            row[column] = Cell::of(Value::Timestamp(business_time), arena);
+        }
+        let is_unavailable = |feed: &&Feed| matches!(self.field(feed, fields), Raw::Unavailable);
+        let any_unavailable = fields.iter().any(|field| matches!(field, Raw::Unavailable));
+        Ok(Some(Change {
+            action,
+            row,
+            source: source.rule.id,
+            time: business_time.saturating_add(source.offset).clamp(EARLIEST, LATEST),
+            sequence: self.sequence(fields, action)?,
+            position: about.position,
+            committed: about.committed,
+            snapshot: 0,
+            unavailable: any_unavailable
+                .then(|| source.feeds.iter().find(is_unavailable))
+                .flatten()
+                .map(|feed| feed.column),
+        }))
+    }
+
+    /// A row in which the key columns, at least, have values, if the fields give them.
+    pub fn key_row(&self, fields: &[Raw<'a>]) -> Option<Row<'a>> {
+        let (row, _) = self.row(fields);
+        self.require_key(row).is_ok().then_some(row)
+    }
+
+    /// Fills every column that can be filled, and says what is wrong with the others.
+    #[inline]
+    fn row(&self, fields: &[Raw<'a>]) -> (&'a mut [Cell<'a>], Vec<(usize, Fault)>) {
+        let row = self.arena.alloc_slice_fill_copy(self.rules.columns.len(), Cell::Absent);
+        let mut faults = Vec::new();
+        for feed in &self.source.feeds {
+            match self.cell(feed, row, fields) {
+                Ok(cell) => row[feed.column] = cell,
+                Err(fault) => faults.push((feed.column, fault)),
+            }
+        }
+        (row, faults)
+    }
+
+    #[inline]
+    fn cell(&self, feed: &'a Feed, row: &[Cell<'a>], fields: &[Raw<'a>]) -> Result<Cell<'a>, Fault> {
+        let column = &self.rules.columns[feed.column];
+        let raw = match &feed.origin {
+            Origin::Fields(_) => self.field(feed, fields),
+            Origin::Constant(constant) => return Ok(constant.cell()),
+            Origin::Expression(expression) => evaluate::derive(expression, column, self, row, fields)?,
+        };
+        let cell = raw.to_cell(column.of_type, &feed.spelling, self.arena);
+        match cell.map_err(|cause| Code::WrongType.in_column(&column.name, cause))? {
+            Cell::Null if feed.ignore_nulls => Ok(Cell::Absent),
+            Cell::Null if column.not_null && column.default.cell() == Cell::Null => match self.source.rule.role {
+                Role::Master => Err(Code::NullValue.in_column(&column.name, "it is `not_null`, but the value is null")),
+                Role::Transaction => Ok(Cell::Null),
+            },
+            Cell::Null => Ok(column.default.cell()),
+            cell => Ok(cell),
+        }
+    }
+
+    #[inline]
+    fn field(&self, feed: &Feed, fields: &[Raw<'a>]) -> Raw<'a> {
+        let Origin::Fields(choices) = &feed.origin else { return Raw::Absent };
+        let mut values = choices.iter().map(|choice| fields[*choice]);
+        values.find(|value| !matches!(value, Raw::Absent)).unwrap_or(Raw::Absent)
+    }
+
+    #[inline]
+    fn require_key(&self, row: &[Cell<'_>]) -> Result<(), Fault> {
+        self.rules.key.iter().try_for_each(|index| {
+            let cause = match row[*index] {
+                Cell::Value(_) => return Ok(()),
+                Cell::Null => "it is part of the business key, but the value is null",
+                Cell::Absent => "it is part of the business key, but the record has no value for it",
+            };
+            Err(Code::NullKey.in_column(&self.rules.columns[*index].name, cause))
+        })
+    }
+
+    fn holds(&self, condition: &Condition, fields: &[Raw<'a>]) -> bool {
+        condition.any_of.iter().any(|(of_type, wanted)| {
+            let cell = fields[condition.field].to_cell(*of_type, &self.source.spelling, self.arena);
+            cell.is_ok_and(|cell| cell == wanted.cell())
+        })
+    }
+
+    #[inline]
+    fn time(&self, fields: &[Raw<'a>], about: &Circumstances) -> Result<i64, Fault> {
+        let logged = about.committed.unwrap_or(about.time);
+        let (field, spelling) = match &self.source.time {
+            TimeFrom::Log => return Ok(logged),
+            TimeFrom::WallClock => return Ok(about.now),
+            // A deleted row holds the time of its last update, and a tombstone holds none.
+            TimeFrom::Field(..) if about.action == Action::Delete => return Ok(logged),
+            TimeFrom::Field(field, spelling) => (*field, spelling),
+        };
+        let fault = |cause: &str| Code::BadTime.in_column(&self.source.wanted.fields[field].name, cause);
+        let cell = fields[field].to_cell(Type::Timestamp, spelling, self.arena).map_err(|cause| fault(&cause))?;
+        match cell.value(Type::Timestamp) {
+            Value::Timestamp(time) => Ok(time),
+            _ => Err(fault("it is the `time_column`, but the record has no value for it")),
+        }
+    }
+
+    #[inline]
+    fn sequence(&self, fields: &[Raw<'a>], action: Action) -> Result<Sequence<'a>, Fault> {
+        let Some(field) = self.source.sequence else { return Ok(Sequence::None) };
+        let cause = "it is the `sequence_column`, but the record has no number, time or text for it";
+        match fields[field].to_sequence(&self.source.spelling, self.arena) {
+            Some(sequence) => Ok(sequence),
+            None if action == Action::Delete => Ok(Sequence::None),
+            None => Err(Code::BadTime.in_column(&self.source.wanted.fields[field].name, cause)),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! From records to changes, and from events to bytes.
+//!
+//! A format's reader fills one `Raw` for each field that the source wants, and builds no tree. The mapper, which all
+//! formats share, turns those into a change.
+
+pub mod debezium;
+mod decoder;
+mod encoder;
+mod evaluate;
+pub mod json;
+mod mapper;
+mod record;
+
+pub use decoder::{Decoded, Decoder, MAX_RECORD_BYTES, RecordKey};
+pub use encoder::Encoder;
+pub use mapper::{Circumstances, Mapper};
+pub use record::{Header, Payload, Record};

@@ -1,0 +1,203 @@
+//! The checked config.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+
+use super::spec::{ConfigSpec, DimensionSpec, HttpSpec, KafkaSpec, RegistrySpec, SourceSpec, StateSpec};
+use super::{ConfigError, Source, TimeFrom, columns, from_yaml, nearest, require, table};
+use crate::dimension::{EventKind, Order, Rules};
+
+const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
+
+#[derive(Debug)]
+pub struct Plan {
+    pub kafka: Option<KafkaSpec>,
+    pub schema_registry: Option<RegistrySpec>,
+    pub state: StateSpec,
+    pub http: HttpSpec,
+    pub workers: Option<NonZeroUsize>,
+    pub dimensions: Vec<Arc<Dimension>>,
+}
+
+#[derive(Debug)]
+pub struct Dimension {
+    pub name: String,
+    pub rules: Rules,
+    /// Never empty.
+    pub sources: Vec<Arc<Source>>,
+    pub output: Output,
+    pub max_rejects: u32,
+    /// As written, for the settings that need no compiling.
+    pub spec: DimensionSpec,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    /// The main topic, then those that kinds of event are routed to.
+    pub topics: Vec<String>,
+    pub dead_letters: String,
+    routes: [Option<usize>; EventKind::ALL.len()],
+}
+
+impl Plan {
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let yaml = std::fs::read_to_string(path)
+            .map_err(|error| format!("cannot read the config {}: {error}; name it with --config", path.display()))?;
+        Self::parse(&path.display().to_string(), &yaml)
+    }
+
+    /// `file` is what errors call the text.
+    pub fn parse(file: &str, yaml: &str) -> Result<Self, ConfigError> {
+        Self::compile(from_yaml(file, yaml)?).map_err(|error| error.at(file))
+    }
+
+    pub fn kafka(&self) -> Result<&KafkaSpec, ConfigError> {
+        let missing = || ConfigError("the config has no `kafka` section; add `kafka: {brokers: HOST:PORT}`".into());
+        self.kafka.as_ref().ok_or_else(missing)
+    }
+
+    /// The dimension that `--dimension` names, or the only one.
+    pub fn dimension(&self, name: Option<&str>) -> Result<&Arc<Dimension>, ConfigError> {
+        choose("dimension", name, self.dimensions.iter().map(|dimension| &*dimension.name))
+            .map(|index| &self.dimensions[index])
+    }
+
+    fn compile(spec: ConfigSpec) -> Result<Self, ConfigError> {
+        let ConfigSpec { kafka, schema_registry, state, http, workers, dimensions } = spec;
+        require!(!dimensions.is_empty(), "`dimensions` is empty");
+        require!(state.memory >= LEAST_MEMORY, "state.memory: {LEAST_MEMORY} is the least that works");
+        if let Some(kafka) = &kafka {
+            check_topic_name(&kafka.group).map_err(|error| error.at("kafka.group"))?;
+        }
+        let compile = |(name, spec): (String, _)| {
+            Dimension::compile(&name, spec).map(Arc::new).map_err(|error| error.at(format_args!("dimension `{name}`")))
+        };
+        let dimensions = dimensions.into_iter().map(compile).collect::<Result<Vec<_>, _>>()?;
+        let mut writers = hashbrown::HashMap::new();
+        for dimension in &dimensions {
+            for topic in dimension.output.topics.iter().chain([&dimension.output.dead_letters]) {
+                if let Some(other) = writers.insert(topic, &dimension.name) {
+                    return Err(format!("`{other}` and `{}` both write to topic `{topic}`", dimension.name).into());
+                }
+                let reads_it = dimension.sources.iter().any(|source| source.spec.topic.as_ref() == Some(topic));
+                require!(!reads_it, "`{}` both reads and writes topic `{topic}`", dimension.name);
+            }
+        }
+        drop(writers);
+        Ok(Self { kafka, schema_registry, state, http, workers, dimensions })
+    }
+}
+
+impl Dimension {
+    /// The index of the source that `--source` names, or of the only one.
+    pub fn source(&self, name: Option<&str>) -> Result<usize, ConfigError> {
+        choose("source", name, self.sources.iter().map(|source| &*source.name))
+    }
+
+    /// Warns, once for each source, of what none of its records has supplied.
+    pub fn warn_of_unsupplied(&self) {
+        self.sources.iter().for_each(|source| source.warn_of_unsupplied(&self.rules.columns));
+    }
+
+    /// What the state may know a column as: its `renamed_from`, or a field that feeds it and names no column now.
+    pub fn former_names(&self, column: &str) -> Vec<String> {
+        if let Some(owned) = column.strip_prefix(&columns::owner_name("")) {
+            return self.former_names(owned).iter().map(|name| columns::owner_name(name)).collect();
+        }
+        let Some(spec) = self.spec.columns.get(column) else { return Vec::new() };
+        let names = spec.0.renamed_from.iter().chain(spec.0.from.iter().flat_map(|fields| fields.iter()));
+        names.filter(|name| !self.spec.columns.contains_key(*name)).cloned().collect()
+    }
+
+    fn compile(name: &str, mut spec: DimensionSpec) -> Result<Self, ConfigError> {
+        check_topic_name(name)?;
+        if spec.sources.is_empty() {
+            spec.sources.push(SourceSpec::default());
+        }
+        let (mut columns, key) = columns::compile(&spec)?;
+        let (table, surrogate_keys, internal) = table::compile(&spec, &mut columns)?;
+        let mut sources: Vec<Arc<Source>> = Vec::new();
+        for (index, source) in spec.sources.iter().enumerate() {
+            let source = Source::compile(name, index, source, &spec, &columns, &internal)
+                .map_err(|error| error.at(format_args!("source {}", index + 1)))?;
+            for other in &sources {
+                let (a, b) = (&other.name, &source.name);
+                require!(other.rule.id != source.rule.id, "sources `{a}` and `{b}` need names that differ more");
+                let shared = source.spec.topic.is_some() && other.spec.topic == source.spec.topic;
+                require!(!shared, "sources `{a}` and `{b}` read the same topic");
+            }
+            sources.push(Arc::new(source));
+        }
+        let timed = sources.iter().filter(|source| matches!(source.time, TimeFrom::Field(..))).count();
+        require!(timed == 0 || timed == sources.len(), "either every source has a `time_column`, or none has");
+        let retain = spec.retain.map(|retain| retain.micros);
+        require!(retain.is_none_or(|micros| micros > 0), "`retain` must be positive");
+        require!(retain.is_none() || timed > 0, "`retain` limits late changes, so it needs a `time_column`");
+        let rules = Rules {
+            columns,
+            key,
+            sources: sources.iter().map(|source| source.rule).collect(),
+            order: if timed > 0 { Order::Time } else { Order::Log },
+            grain: spec.versions.grain,
+            on_delete: spec.on_delete,
+            retain,
+            surrogate_keys,
+            inferred: internal.inferred,
+            table,
+        };
+        let output = Output::compile(name, &spec)?;
+        let max_rejects = spec.max_rejects.map_or(1000, u32::from);
+        Ok(Self { name: name.into(), rules, sources, output, max_rejects, spec })
+    }
+}
+
+impl Output {
+    /// The index of the topic that takes this kind of event.
+    pub fn route(&self, kind: EventKind) -> Option<usize> {
+        self.routes[kind as usize]
+    }
+
+    fn compile(name: &str, spec: &DimensionSpec) -> Result<Self, ConfigError> {
+        let main = spec.output.topic.clone().unwrap_or_else(|| format!("dim.{name}"));
+        let routes = &spec.output.routes;
+        require!(routes.unchanged.as_ref() != Some(&main), "`output.routes.unchanged` needs a topic of its own");
+        let mut topics = indexmap::IndexSet::from([main.clone()]);
+        let routes = EventKind::ALL.map(|kind| {
+            let topic = match kind {
+                EventKind::Insert | EventKind::Remove => &routes.insert,
+                EventKind::Expire => &routes.expire,
+                EventKind::Overwrite => &routes.overwrite,
+                EventKind::Unchanged => &routes.unchanged,
+            };
+            let routed = topic.clone().map(|topic| topics.insert_full(topic).0);
+            routed.or((kind != EventKind::Unchanged).then_some(0))
+        });
+        topics.iter().try_for_each(|topic| check_topic_name(topic))?;
+        Ok(Self { topics: topics.into_iter().collect(), dead_letters: format!("{main}.dead-letters"), routes })
+    }
+}
+
+pub(super) fn check_topic_name(name: &str) -> Result<(), ConfigError> {
+    let legal = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+    let fits = (1..=200).contains(&name.len());
+    require!(
+        legal && fits,
+        "`{name}` goes into a topic's name, so it takes 1 to 200 of a-z, A-Z, 0-9, `.`, `_` and `-`"
+    );
+    Ok(())
+}
+
+fn choose<'n>(what: &str, name: Option<&str>, names: impl Iterator<Item = &'n str>) -> Result<usize, ConfigError> {
+    let names: Vec<_> = names.collect();
+    match name {
+        None if names.len() == 1 => Ok(0),
+        None => Err(format!("say which {what} with --{what}: {}", names.join(", ")).into()),
+        Some(name) => {
+            let index = names.iter().position(|known| *known == name);
+            index.ok_or_else(|| format!("there is no {what} `{name}`{}", nearest(name, names)).into())
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! The config as users write it. The doc comments here become the JSON Schema and the reference.
+
+mod dimension;
+mod service;
+mod shorthand;
+mod source;
+
+pub use dimension::*;
+pub use service::*;
+pub use shorthand::{Flag, Interval, OneOrMany, Short};
+pub use source::*;
+
+/// The config's JSON Schema, as it stands in `schemas/`.
+pub fn json_schema() -> String {
+    format!("{:#}\n", schemars::schema_for!(ConfigSpec).as_value())
+}

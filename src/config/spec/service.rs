@@ -1,0 +1,89 @@
+//! The settings that all dimensions share.
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use secrecy::SecretString;
+use serde::Deserialize;
+
+use super::DimensionSpec;
+
+/// A dimstream config. `${VAR}` and `${VAR:-default}` expand inside values.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "dimstream config")]
+pub struct ConfigSpec {
+    /// The Kafka cluster. Commands that work on files and local state do not need it.
+    pub kafka: Option<KafkaSpec>,
+    /// A Confluent-compatible schema registry, for Avro.
+    pub schema_registry: Option<RegistrySpec>,
+    /// The local copy of the state.
+    #[serde(default)]
+    pub state: StateSpec,
+    /// Probes and metrics.
+    #[serde(default)]
+    pub http: HttpSpec,
+    /// Worker threads. Default: one for each core, but no more than there are partitions.
+    pub workers: Option<NonZeroUsize>,
+    /// The dimensions, by name.
+    pub dimensions: IndexMap<String, DimensionSpec>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KafkaSpec {
+    /// Bootstrap servers, as `host:port` with commas between.
+    pub brokers: String,
+    /// The consumer group. It also prefixes the internal topics.
+    #[serde(default = "default_group")]
+    pub group: String,
+    /// This instance's name in the group: the same after a restart, and never shared by two live instances.
+    /// Default: made from the host name and the state folder.
+    pub instance: Option<String>,
+    /// The replication factor of the topics that dimstream creates. Default: the broker's.
+    pub replication_factor: Option<u16>,
+    /// librdkafka settings. Those that the guarantee rests on are refused.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, serde_json::Value>")]
+    pub properties: IndexMap<String, SecretString>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RegistrySpec {
+    /// The registry's address. It can have a path.
+    #[schemars(with = "String")]
+    pub url: SecretString,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct StateSpec {
+    /// The folder that holds it.
+    pub dir: PathBuf,
+    /// One budget for every cache and write buffer. Default: `512MiB`.
+    #[schemars(with = "String")]
+    #[serde(skip_serializing)]
+    pub memory: ByteSize,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HttpSpec {
+    /// The address to serve on. Default: `127.0.0.1:9464`, if that is free.
+    pub listen: Option<SocketAddr>,
+}
+
+impl Default for StateSpec {
+    fn default() -> Self {
+        Self { dir: "./state".into(), memory: ByteSize::mib(512) }
+    }
+}
+
+fn default_group() -> String {
+    "dimstream".into()
+}

@@ -1,0 +1,96 @@
+//! What comes in, and how a resent change is told from a new one.
+
+use super::{Row, SourceId};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Change<'a> {
+    pub action: Action,
+    /// The key columns always hold values.
+    pub row: Row<'a>,
+    pub source: SourceId,
+    /// When it takes effect, with the source's offset added.
+    pub time: i64,
+    pub sequence: Sequence<'a>,
+    /// Empty unless the change was read from a database's log.
+    pub position: Position,
+    /// When the database committed it or, for `Action::Read`, when the connector read it.
+    pub committed: Option<i64>,
+    /// The published snapshot that the row is part of, or 0.
+    pub snapshot: u64,
+    /// A column whose value the connector left out as unchanged.
+    pub unavailable: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// An update, or a row of which nothing more is known.
+    Upsert,
+    /// An upsert that the database logged as an insert.
+    Insert,
+    /// An upsert from a connector's snapshot of the table.
+    Read,
+    Delete,
+    /// Only counts the member as present in a snapshot.
+    Seen,
+}
+
+/// Orders changes that share a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sequence<'a> {
+    None,
+    /// Millionths.
+    Number(i128),
+    Text(&'a [u8]),
+}
+
+/// A place in a database's log: numbers from the most significant down, padded with zeros.
+/// A first number of 0 means that the connector did not know it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position(pub [u64; 6]);
+
+/// What a member remembers of one source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mark {
+    pub source: SourceId,
+    pub position: Position,
+    pub committed: i64,
+    /// The last published snapshot that had the member, or 0.
+    pub snapshot: u64,
+}
+
+impl Position {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn is_after(&self, other: &Self) -> bool {
+        match (self.0[0], other.0[0]) {
+            // PostgreSQL's first number is the commit before this change, which may itself follow the other change.
+            (commit_before, 0) if commit_before > other.0[1] => true,
+            (0, _) | (_, 0) => self.0[1..] > other.0[1..],
+            _ => self.0 > other.0,
+        }
+    }
+}
+
+impl Mark {
+    /// A later commit time at an earlier position is no replay: the database's positions have restarted.
+    pub fn has_seen(&self, change: &Change<'_>) -> bool {
+        let Some(committed) = change.committed else { return false };
+        if change.action == Action::Read {
+            return committed < self.committed;
+        }
+        let comparable = !change.position.is_empty() && !self.position.is_empty();
+        comparable && !change.position.is_after(&self.position) && committed <= self.committed
+    }
+
+    pub fn advance(&mut self, change: &Change<'_>) {
+        if !change.position.is_empty() || self.position.is_empty() {
+            self.position = change.position;
+            self.committed = change.committed.unwrap_or(self.committed);
+        }
+        if change.snapshot != 0 {
+            self.snapshot = change.snapshot;
+        }
+    }
+}

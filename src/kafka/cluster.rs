@@ -1,0 +1,204 @@
+//! Questions about topics and offsets, and the making of topics.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use rdkafka::Offset;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError as ClientError;
+use rdkafka::types::RDKafkaErrorCode;
+
+use super::context::Context;
+use super::reader::list_of;
+use super::{KafkaError, Partition, Settings};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Cluster {
+    pub settings: Settings,
+    /// Waits out pending commits when it reads the group's offsets.
+    stable: BaseConsumer<Context>,
+    /// Sees a partition's true end, even behind an open transaction.
+    uncommitted: BaseConsumer<Context>,
+    admin: AdminClient<Context>,
+    runtime: tokio::runtime::Runtime,
+}
+
+/// A group's offset for one partition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Committed {
+    pub offset: i64,
+    pub metadata: String,
+}
+
+pub type TopicSettings = BTreeMap<String, String>;
+
+impl Cluster {
+    /// Fails, with the cause and a remedy, unless a broker answers.
+    pub fn connect(settings: Settings) -> Result<Self, KafkaError> {
+        let consumer = |isolation| {
+            let fixed = [
+                ("group.id", &*settings.spec().group),
+                ("isolation.level", isolation),
+                ("enable.auto.commit", "false"),
+            ];
+            settings.create(&[("retry.backoff.ms", "10")], &fixed, Context::default())
+        };
+        let (stable, uncommitted) = (consumer("read_committed")?, consumer("read_uncommitted")?);
+        let admin = settings.create(&[], &[], Context::default())?;
+        let runtime = tokio::runtime::Builder::new_current_thread().build();
+        let runtime = runtime.map_err(|error| KafkaError::Lasting(error.to_string()))?;
+        let cluster = Self { settings, stable, uncommitted, admin, runtime };
+        cluster.await_broker()?;
+        Ok(cluster)
+    }
+
+    /// Drops the clients' notices, which would otherwise pile up.
+    pub fn poll(&self) {
+        for consumer in [&self.stable, &self.uncommitted] {
+            while consumer.poll(Duration::ZERO).is_some() {}
+        }
+    }
+
+    /// `None` if there is no such topic.
+    pub fn partition_count(&self, topic: &str) -> Result<Option<i32>, KafkaError> {
+        let failed = |error| KafkaError::of(format_args!("describe topic {topic}"), &error);
+        let metadata = self.uncommitted.fetch_metadata(Some(topic), PATIENCE).map_err(failed)?;
+        let Some(described) = metadata.topics().first() else { return Ok(None) };
+        match described.error().map(RDKafkaErrorCode::from) {
+            None => Ok(Some(described.partitions().len() as i32)),
+            Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(None),
+            Some(code) => Err(failed(ClientError::MetadataFetch(code))),
+        }
+    }
+
+    /// The offsets that each partition holds, committed or not.
+    pub fn extents(&self, partitions: &[Partition]) -> Result<Vec<Range<i64>>, KafkaError> {
+        let offsets = |end: Offset| -> Result<Vec<i64>, KafkaError> {
+            let asked = list_of(partitions.iter().map(|partition| (partition, end)));
+            let failed = |error| KafkaError::of(format_args!("read the offsets of {}", partitions[0].topic), &error);
+            let answers = self.uncommitted.offsets_for_times(asked, PATIENCE).map_err(failed)?;
+            let offset = |answer: &rdkafka::topic_partition_list::TopicPartitionListElem<'_>| match answer.offset() {
+                Offset::Offset(offset) => answer.error().map(|()| offset),
+                _ => answer.error().and(Err(ClientError::OffsetFetch(RDKafkaErrorCode::LeaderNotAvailable))),
+            };
+            answers.elements().iter().map(offset).collect::<Result<_, _>>().map_err(failed)
+        };
+        if partitions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let starts = retrying(|| offsets(Offset::Beginning))?;
+        Ok(starts.into_iter().zip(retrying(|| offsets(Offset::End))?).map(|(start, end)| start..end).collect())
+    }
+
+    /// Each partition of a topic with the offsets that it holds. There are none if there is no such topic.
+    pub fn topic_extents(&self, topic: &str) -> Result<Vec<(Partition, Range<i64>)>, KafkaError> {
+        let partitions = Partition::all(topic, self.partition_count(topic)?.unwrap_or(0));
+        let extents = self.extents(&partitions)?;
+        Ok(partitions.into_iter().zip(extents).collect())
+    }
+
+    /// The group's offsets, once no transaction that holds any of them is open.
+    pub fn committed(&self, partitions: &[Partition]) -> Result<Vec<Option<Committed>>, KafkaError> {
+        if partitions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let failed =
+            |error| KafkaError::of(format_args!("read the offsets of group {}", self.settings.spec().group), &error);
+        let asked = list_of(partitions.iter().map(|partition| (partition, Offset::Invalid)));
+        let answers = self.stable.committed_offsets(asked, PATIENCE).map_err(failed)?;
+        let committed = |partition: &Partition| {
+            let Some(answer) = answers.find_partition(&partition.topic, partition.index) else { return Ok(None) };
+            answer.error().map_err(failed)?;
+            let Offset::Offset(offset) = answer.offset() else { return Ok(None) };
+            Ok(Some(Committed { offset, metadata: answer.metadata().into() }))
+        };
+        partitions.iter().map(committed).collect()
+    }
+
+    /// Creates a topic unless it exists. Returns how many partitions it has.
+    pub fn ensure_topic(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) -> Result<i32, KafkaError> {
+        if let Some(existing) = retrying(|| self.partition_count(topic))? {
+            return Ok(existing);
+        }
+        let replication = TopicReplication::Fixed(self.settings.spec().replication_factor.map_or(-1, i32::from));
+        let new = settings
+            .iter()
+            .fold(NewTopic::new(topic, partitions, replication), |new, (name, value)| new.set(name, value));
+        let failed = |error| KafkaError::of(format_args!("create topic {topic}"), &error);
+        match self.runtime.block_on(self.admin.create_topics([&new], &admin_options())).map_err(failed)?.pop() {
+            Some(Ok(_)) => tracing::info!("created topic {topic} with {partitions} partitions"),
+            Some(Err((_, code))) if code != RDKafkaErrorCode::TopicAlreadyExists => {
+                Err(failed(ClientError::AdminOp(code)))?
+            }
+            _ => {}
+        }
+        retrying(|| {
+            self.partition_count(topic)?.ok_or_else(|| failed(ClientError::AdminOp(RDKafkaErrorCode::UnknownTopic)))
+        })
+    }
+
+    pub fn topic_settings(&self, topic: &str) -> Result<TopicSettings, KafkaError> {
+        let failed = |error| KafkaError::of(format_args!("read the settings of topic {topic}"), &error);
+        retrying(|| {
+            let asked = [ResourceSpecifier::Topic(topic)];
+            let described = self.admin.describe_configs(&asked, &admin_options());
+            let resource = self.runtime.block_on(described).map_err(failed)?.pop();
+            let entries =
+                resource.transpose().map_err(|code| failed(ClientError::AdminOp(code)))?.map(|found| found.entries);
+            let settings: TopicSettings =
+                entries.into_iter().flatten().filter_map(|entry| Some((entry.name, entry.value?))).collect();
+            let unanswered = || {
+                KafkaError::Passing(format!(
+                    "cannot read the settings of topic {topic}; it needs the DescribeConfigs ACL"
+                ))
+            };
+            if settings.is_empty() { Err(unanswered()) } else { Ok(settings) }
+        })
+    }
+
+    /// Deletes each partition's records before an offset.
+    pub fn trim(&self, before: &[(Partition, i64)]) -> Result<(), KafkaError> {
+        let list = list_of(before.iter().map(|(partition, offset)| (partition, Offset::Offset(*offset))));
+        let failed = |error| KafkaError::of("trim an inbox", &error);
+        let trimmed = self.runtime.block_on(self.admin.delete_records(&list, &admin_options())).map_err(failed)?;
+        trimmed.elements().iter().try_for_each(|element| element.error().map_err(failed))
+    }
+
+    fn await_broker(&self) -> Result<(), KafkaError> {
+        let (started, spec) = (Instant::now(), self.settings.spec());
+        let probe = format!("{}.catalog", spec.group);
+        while self.uncommitted.fetch_metadata(Some(&probe), Duration::from_secs(1)).is_err() {
+            self.poll();
+            let (code, reason) = self.uncommitted.context().last_error().unzip();
+            let remedy = match code {
+                Some(RDKafkaErrorCode::Authentication) => "check the login in `kafka.properties`",
+                Some(RDKafkaErrorCode::SSL) => "check the TLS settings in `kafka.properties`",
+                _ if started.elapsed() < PATIENCE => continue,
+                _ => "check `kafka.brokers`, and `security.protocol` in `kafka.properties`",
+            };
+            let reason = reason.unwrap_or_else(|| "no answer".into());
+            return Err(KafkaError::Lasting(format!("cannot reach Kafka at {}: {reason}; {remedy}", spec.brokers)));
+        }
+        Ok(())
+    }
+}
+
+fn admin_options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(PATIENCE * 3)).operation_timeout(Some(PATIENCE))
+}
+
+/// A topic that was just made takes a moment to reach every broker.
+fn retrying<T>(mut ask: impl FnMut() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
+    let started = Instant::now();
+    loop {
+        match ask() {
+            Err(KafkaError::Passing(_)) if started.elapsed() < PATIENCE => {
+                std::thread::sleep(Duration::from_millis(20))
+            }
+            answer => return answer,
+        }
+    }
+}

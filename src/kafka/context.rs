@@ -1,0 +1,60 @@
+//! What every client does with librdkafka's log lines and errors.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rdkafka::ClientContext;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::KafkaError;
+use rdkafka::producer::{DeliveryResult, ProducerContext};
+use rdkafka::types::RDKafkaErrorCode;
+
+/// An outage makes every client complain many times a second.
+const WARN_EVERY: Duration = Duration::from_secs(30);
+
+static LAST_WARNING: Mutex<Option<Instant>> = Mutex::new(None);
+
+#[derive(Debug, Default)]
+pub struct Context {
+    last_error: Mutex<Option<(RDKafkaErrorCode, String)>>,
+}
+
+impl Context {
+    /// The latest cause that librdkafka gave for not reaching a broker.
+    pub fn last_error(&self) -> Option<(RDKafkaErrorCode, String)> {
+        self.last_error.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+/// Logs trouble that is being retried, at most every so often.
+pub fn warn(trouble: &dyn std::fmt::Display) {
+    let mut last = LAST_WARNING.lock().unwrap_or_else(PoisonError::into_inner);
+    if last.is_none_or(|last| last.elapsed() >= WARN_EVERY) {
+        *last = Some(Instant::now());
+        tracing::warn!("Kafka: {trouble}; trying again");
+    } else {
+        tracing::debug!("Kafka: {trouble}");
+    }
+}
+
+impl ClientContext for Context {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, line: &str) {
+        tracing::debug!("librdkafka: {facility} {line}");
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        tracing::debug!("librdkafka: {reason}");
+        if let Some(code) = error.rdkafka_error_code().filter(|code| *code != RDKafkaErrorCode::AllBrokersDown) {
+            *self.last_error.lock().unwrap_or_else(PoisonError::into_inner) = Some((code, reason.into()));
+        }
+    }
+}
+
+impl ConsumerContext for Context {}
+
+impl ProducerContext for Context {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, _: &DeliveryResult<'_>, (): ()) {}
+}

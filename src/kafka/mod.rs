@@ -1,0 +1,84 @@
+//! The Kafka clients, with the settings and the detours that librdkafka needs. Nothing here knows what a dimension is.
+
+mod cluster;
+mod context;
+mod membership;
+mod native;
+mod producer;
+mod reader;
+mod settings;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use cluster::{Cluster, Committed, TopicSettings};
+pub use context::warn;
+pub use membership::{GroupChange, Membership};
+pub use producer::Producer;
+pub use reader::{Batch, Delivery, Reader, Tail};
+pub use settings::Settings;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Partition {
+    pub topic: Arc<str>,
+    pub index: i32,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum KafkaError {
+    /// Trying again may work.
+    #[error("{0}")]
+    Passing(String),
+    /// Only the operator can mend it. The message has the remedy.
+    #[error("{0}")]
+    Lasting(String),
+}
+
+impl Partition {
+    pub fn new(topic: &str, index: i32) -> Self {
+        Self { topic: topic.into(), index }
+    }
+
+    pub fn all(topic: &str, count: i32) -> Vec<Self> {
+        (0..count).map(|index| Self::new(topic, index)).collect()
+    }
+}
+
+impl fmt::Display for Partition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} partition {}", self.topic, self.index)
+    }
+}
+
+impl KafkaError {
+    /// `doing` completes "cannot …".
+    fn of(doing: impl fmt::Display, error: &rdkafka::error::KafkaError) -> Self {
+        use rdkafka::types::RDKafkaErrorCode as Code;
+        let cause = match error {
+            rdkafka::error::KafkaError::Transaction(error) => error.string(),
+            other => other.rdkafka_error_code().map_or_else(|| other.to_string(), |code| code.to_string()),
+        };
+        let remedy = match error.rdkafka_error_code() {
+            Some(
+                Code::TopicAuthorizationFailed
+                | Code::GroupAuthorizationFailed
+                | Code::ClusterAuthorizationFailed
+                | Code::TransactionalIdAuthorizationFailed,
+            ) => "grant the missing ACL",
+            Some(Code::Authentication | Code::SaslAuthenticationFailed) => "check the login in `kafka.properties`",
+            Some(Code::FencedInstanceId) => {
+                "another live instance has the same name; give each its own `kafka.instance`"
+            }
+            Some(
+                Code::InvalidSessionTimeout
+                | Code::InvalidTransactionTimeout
+                | Code::InvalidReplicationFactor
+                | Code::InvalidConfig
+                | Code::PolicyViolation
+                | Code::MessageSizeTooLarge,
+            ) => "the broker's limits do not allow it; check them against the `kafka` section",
+            _ => return Self::Passing(format!("cannot {doing}: {cause}")),
+        };
+        Self::Lasting(format!("cannot {doing}: {cause}; {remedy}"))
+    }
+}

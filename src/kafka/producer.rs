@@ -1,0 +1,190 @@
+//! A producer that is transactional or, for one-off writes, only idempotent.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use hashbrown::HashMap;
+use rdkafka::Offset;
+use rdkafka::error::KafkaError as ClientError;
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _};
+use rdkafka::types::RDKafkaErrorCode;
+
+use super::context::Context;
+use super::native::{self, Queue, Report, Topic};
+use super::reader::list_of;
+use super::{Committed, KafkaError, Membership, Partition, Settings};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+const BATCH_BYTES: usize = 512 << 10;
+
+pub struct Producer {
+    topics: HashMap<String, Topic>,
+    reports: Arc<Reports>,
+    reporter: Option<JoinHandle<()>>,
+    client: Arc<BaseProducer<Context>>,
+}
+
+/// Delivery reports are served by a thread of their own, so that a flush returns the moment that the last is in.
+struct Reports {
+    queue: Queue,
+    closing: AtomicBool,
+    delivered: Mutex<Delivered>,
+}
+
+#[derive(Default)]
+struct Delivered {
+    next: HashMap<Partition, i64>,
+    failure: Option<RDKafkaErrorCode>,
+}
+
+impl Producer {
+    /// With an id, also ends whatever transaction an earlier producer of that id left open, and fences that producer.
+    /// No batch will be larger than `least_topic_bytes`, the lowest limit among the topics to be written.
+    pub fn new(
+        settings: &Settings,
+        transactional_id: Option<&str>,
+        least_topic_bytes: usize,
+    ) -> Result<Self, KafkaError> {
+        let batch_bytes = BATCH_BYTES.min(least_topic_bytes / 8 * 7).to_string();
+        let mut defaults = vec![
+            ("compression.type", "lz4"),
+            // A commit flushes, so lingering costs no latency.
+            ("linger.ms", "100"),
+            ("batch.size", &batch_bytes),
+            ("queue.buffering.max.kbytes", "32768"),
+            ("message.max.bytes", "100000000"),
+            ("retry.backoff.ms", "2"),
+            ("retry.backoff.max.ms", "200"),
+        ];
+        let mut fixed = vec![("enable.idempotence", "true")];
+        if let Some(id) = transactional_id {
+            defaults.push(("transaction.timeout.ms", "15000"));
+            fixed.push(("transactional.id", id));
+        }
+        let client: Arc<BaseProducer<_>> = Arc::new(settings.create(&defaults, &fixed, Context::default())?);
+        let queue = Queue::of_producer(client.clone()).expect("every client has a main queue");
+        let reports = Arc::new(Reports { queue, closing: false.into(), delivered: Mutex::default() });
+        let served = reports.clone();
+        let reporter = std::thread::Builder::new().name("reports".into()).spawn(move || served.serve());
+        let reporter = Some(reporter.map_err(|error| KafkaError::Lasting(format!("cannot start a thread: {error}")))?);
+        let producer = Self { topics: HashMap::new(), reports, reporter, client };
+        if let Some(id) = transactional_id {
+            let started = producer.client.init_transactions(PATIENCE / 2);
+            started.map_err(|error| KafkaError::of(format_args!("use the transactional id {id}"), &error))?;
+        }
+        Ok(producer)
+    }
+
+    pub fn begin(&self) -> Result<(), KafkaError> {
+        self.client.begin_transaction().map_err(|error| KafkaError::of("begin a transaction", &error))
+    }
+
+    /// Queues keys and values; an empty one is null.
+    pub fn send(&mut self, topic: &str, partition: i32, mut records: &[(&[u8], &[u8])]) -> Result<(), KafkaError> {
+        if !self.topics.contains_key(topic) {
+            let handle = Topic::new(self.client.clone(), topic);
+            self.topics.insert(topic.into(), handle.ok_or_else(|| write_error(topic, RDKafkaErrorCode::InvalidTopic))?);
+        }
+        while_full(topic, || {
+            self.topics[topic].produce(partition, records).map_err(|(queued, code)| {
+                records = &records[queued..];
+                code
+            })
+        })
+    }
+
+    /// Queues one record with headers, which the batch call cannot carry.
+    pub fn send_with_headers(
+        &self,
+        partition: &Partition,
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+        headers: &[(String, Option<Vec<u8>>)],
+    ) -> Result<(), KafkaError> {
+        while_full(&partition.topic, || {
+            let headers = headers.iter().map(|(name, value)| Header { key: name, value: value.as_ref() });
+            let headers = headers.fold(OwnedHeaders::new(), OwnedHeaders::insert);
+            let record = BaseRecord::to(&partition.topic).partition(partition.index).headers(headers);
+            let sent = self.client.send(BaseRecord { key, payload: value, ..record });
+            sent.map_err(|(error, _)| error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail))
+        })
+    }
+
+    /// Waits until the brokers have everything queued so far.
+    pub fn flush(&self) -> Result<(), KafkaError> {
+        let flushed = native::flush(&self.client, PATIENCE);
+        let failure =
+            self.reports.delivered().failure.take().or((!flushed).then_some(RDKafkaErrorCode::MessageTimedOut));
+        failure.map_or(Ok(()), |code| Err(KafkaError::of("write records", &ClientError::MessageProduction(code))))
+    }
+
+    /// Adds the group's offsets to the transaction. The broker refuses them from a member that has been replaced, and
+    /// that is all the fencing there is, so the list must not be empty.
+    pub fn send_offsets(&self, offsets: &[(Partition, Committed)], member: &Membership) -> Result<(), KafkaError> {
+        assert!(!offsets.is_empty(), "a transaction without offsets is not fenced");
+        let credentials = member.credentials().ok_or_else(|| KafkaError::Passing("the group has dropped us".into()))?;
+        let list = list_of(offsets.iter().map(|(partition, committed)| (partition, Offset::Offset(committed.offset))));
+        for (mut element, (_, committed)) in list.elements().into_iter().zip(offsets) {
+            element.set_metadata(&committed.metadata);
+        }
+        let sent = self.client.send_offsets_to_transaction(&list, &credentials, PATIENCE);
+        sent.map_err(|error| KafkaError::of("commit the group's offsets", &error))
+    }
+
+    /// After an error the outcome is unknown. Drop the producer: making the next one settles it.
+    pub fn commit(&self) -> Result<(), KafkaError> {
+        self.flush()?;
+        self.client.commit_transaction(PATIENCE).map_err(|error| KafkaError::of("commit", &error))
+    }
+
+    /// The offset after the last record that this producer has delivered to a partition.
+    pub fn delivered_to(&self, partition: &Partition) -> Option<i64> {
+        self.reports.delivered().next.get(partition).copied()
+    }
+}
+
+impl Reports {
+    fn serve(&self) {
+        while !self.closing.load(Ordering::Acquire) {
+            self.queue.serve(Duration::from_secs(1), |report| match report {
+                Report::Delivered { topic, partition, next } => {
+                    self.delivered().next.insert(Partition::new(topic, partition), next);
+                }
+                Report::Failed(code) => {
+                    self.delivered().failure.get_or_insert(code);
+                }
+            });
+        }
+    }
+
+    fn delivered(&self) -> MutexGuard<'_, Delivered> {
+        self.delivered.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Producer {
+    fn drop(&mut self) {
+        self.reports.closing.store(true, Ordering::Release);
+        self.reports.queue.wake();
+        self.reporter.take().map(JoinHandle::join);
+    }
+}
+
+fn while_full(topic: &str, mut send: impl FnMut() -> Result<(), RDKafkaErrorCode>) -> Result<(), KafkaError> {
+    let mut full_since = None;
+    loop {
+        match send() {
+            Err(RDKafkaErrorCode::QueueFull) if full_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            sent => return sent.map_err(|code| write_error(topic, code)),
+        }
+    }
+}
+
+fn write_error(topic: &str, code: RDKafkaErrorCode) -> KafkaError {
+    KafkaError::of(format_args!("write to {topic}"), &ClientError::MessageProduction(code))
+}

@@ -1,0 +1,86 @@
+//! librdkafka's settings for each kind of client: ours, then the user's, then those that the guarantee rests on.
+
+use rdkafka::ClientConfig;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use secrecy::ExposeSecret;
+
+use super::KafkaError;
+use crate::config::spec::KafkaSpec;
+use crate::config::{ConfigError, require};
+
+type Pairs<'p> = &'p [(&'p str, &'p str)];
+
+const REFUSED: [&str; 17] = [
+    "acks",
+    "allow.auto.create.topics",
+    "auto.offset.reset",
+    "bootstrap.servers",
+    "delivery.report.only.error",
+    "enable.auto.commit",
+    "enable.auto.offset.store",
+    "enable.idempotence",
+    "enable.partition.eof",
+    "group.id",
+    "group.instance.id",
+    "group.protocol",
+    "isolation.level",
+    "metadata.broker.list",
+    "partition.assignment.strategy",
+    "request.required.acks",
+    "transactional.id",
+];
+
+const SHARED: Pairs<'static> = &[
+    ("client.id", "dimstream"),
+    ("socket.keepalive.enable", "true"),
+    ("reconnect.backoff.max.ms", "1000"),
+    ("enable.metrics.push", "false"),
+    ("allow.auto.create.topics", "false"),
+];
+
+#[derive(Clone, Debug)]
+pub struct Settings(KafkaSpec);
+
+impl Settings {
+    pub fn new(spec: &KafkaSpec) -> Result<Self, ConfigError> {
+        for (name, value) in &spec.properties {
+            let refused = REFUSED.contains(&name.strip_prefix("topic.").unwrap_or(name));
+            require!(!refused, "kafka.properties: `{name}` cannot be set, because exactly-once delivery rests on it");
+            // librdkafka's message may quote the value, which may be a secret.
+            if let Err(rdkafka::error::KafkaError::ClientConfig(code, ..)) =
+                ClientConfig::new().set(name, value.expose_secret()).create_native_config()
+            {
+                let unknown = code == rdkafka::types::RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN;
+                let cause =
+                    if unknown { "is no librdkafka setting" } else { "has a value that librdkafka does not take" };
+                return Err(format!("kafka.properties: `{name}` {cause}").into());
+            }
+        }
+        Ok(Self(spec.clone()))
+    }
+
+    pub fn spec(&self) -> &KafkaSpec {
+        &self.0
+    }
+
+    /// `defaults` give way to the user's properties; `fixed` do not.
+    pub(super) fn create<C, T>(&self, defaults: Pairs<'_>, fixed: Pairs<'_>, context: C) -> Result<T, KafkaError>
+    where
+        C: rdkafka::ClientContext,
+        T: FromClientConfigAndContext<C>,
+    {
+        let mut config = ClientConfig::new();
+        config.set_log_level(RDKafkaLogLevel::Warning).set("bootstrap.servers", &self.0.brokers);
+        let theirs = self.0.properties.iter().map(|(name, value)| (name.as_str(), value.expose_secret()));
+        for (name, value) in SHARED.iter().chain(defaults).copied().chain(theirs).chain(fixed.iter().copied()) {
+            config.set(name, value);
+        }
+        config.create_with_context(context).map_err(|error| {
+            let cause = match error {
+                rdkafka::error::KafkaError::ClientConfig(_, _, name, _) => format!("`{name}` is not valid"),
+                other => other.to_string(),
+            };
+            KafkaError::Lasting(format!("kafka.properties do not make a working client: {cause}"))
+        })
+    }
+}

@@ -1,0 +1,16 @@
+//! A streaming engine for slowly changing dimensions.
+//!
+//! Imports point down this list, never up: `cli`, `http`, `stream`, `pipeline`, then `kafka`, `state`, `codec` and
+//! `config`, and last `dimension`.
+
+#![deny(unsafe_code)]
+
+pub mod cli;
+pub mod codec;
+pub mod config;
+pub mod dimension;
+pub mod http;
+pub mod kafka;
+pub mod pipeline;
+pub mod state;
+pub mod stream;

@@ -1,0 +1,92 @@
+//! What travels through a dimension's inbox topic. Each Kafka record there is one letter.
+//!
+//! ```text
+//! letter   format, kind, then by kind:
+//! parcel   topic, partition, from, to, records
+//! record   offset, timestamp, key, value, header count, each header's name and value
+//! ```
+
+use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
+
+use crate::codec::{Header, Record};
+use crate::state::bytes::{Reader, put_bytes, put_signed, put_unsigned};
+use crate::state::{FORMAT, Manifest, StateError, check_format};
+
+const PARCEL: u8 = 1;
+
+#[derive(Debug)]
+pub enum Letter<'a> {
+    Parcel(Parcel<'a>, Vec<Record<'a>>),
+}
+
+/// The label on those of a source partition's records, from one offset up to another, that belong to one shard.
+///
+/// Records travel as they are, many to a letter. The shard skips offsets that it has seen, so sending a parcel twice
+/// does no harm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Parcel<'a> {
+    pub topic: &'a str,
+    pub partition: i32,
+    pub from: i64,
+    pub to: i64,
+}
+
+impl<'a> Letter<'a> {
+    pub fn decode(bytes: &'a [u8], arena: &'a Bump) -> Result<Self, StateError> {
+        let mut bytes = Reader(bytes);
+        check_format(bytes.byte().ok_or(StateError::Damaged)?)?;
+        let letter = match bytes.byte() {
+            Some(PARCEL) => read_parcel(bytes, arena),
+            _ => None,
+        };
+        letter.ok_or(StateError::Damaged)
+    }
+}
+
+impl Parcel<'_> {
+    /// The shard that gets a parcel for every range of a source partition, empty or not, and so can tell if one is
+    /// missing. It also gets the records that have no business key.
+    pub fn home(source_partition: i32, manifest: &Manifest) -> i32 {
+        source_partition % manifest.partitions
+    }
+
+    /// Starts a letter. `write_record` adds to it.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        out.extend([FORMAT, PARCEL]);
+        put_bytes(Some(self.topic.as_bytes()), out);
+        [self.partition.into(), self.from, self.to].into_iter().for_each(|number| put_signed(number, out));
+    }
+}
+
+pub fn write_record(record: &Record<'_>, out: &mut Vec<u8>) {
+    put_signed(record.offset, out);
+    put_signed(record.timestamp, out);
+    put_bytes(record.key, out);
+    put_bytes(record.value, out);
+    put_unsigned(record.headers.len() as u64, out);
+    for header in record.headers {
+        put_bytes(Some(header.name), out);
+        put_bytes(header.value, out);
+    }
+}
+
+fn read_parcel<'a>(mut bytes: Reader<'a>, arena: &'a Bump) -> Option<Letter<'a>> {
+    let topic = str::from_utf8(bytes.bytes()??).ok()?;
+    let parcel =
+        Parcel { topic, partition: bytes.signed()?.try_into().ok()?, from: bytes.signed()?, to: bytes.signed()? };
+    let mut records = Vec::new();
+    while !bytes.0.is_empty() {
+        records.push(read_record(&mut bytes, arena)?);
+    }
+    Some(Letter::Parcel(parcel, records))
+}
+
+fn read_record<'a>(bytes: &mut Reader<'a>, arena: &'a Bump) -> Option<Record<'a>> {
+    let (offset, timestamp, key, value) = (bytes.signed()?, bytes.signed()?, bytes.bytes()?, bytes.bytes()?);
+    let mut headers = ArenaVec::new_in(arena);
+    for _ in 0..bytes.unsigned()? {
+        headers.push(Header { name: bytes.bytes()??, value: bytes.bytes()? });
+    }
+    Some(Record { offset, timestamp, key, value, headers: headers.into_bump_slice() })
+}

@@ -1,0 +1,242 @@
+//! Takes a shard's Kafka records: decodes them, applies them, and deals with those that cannot be applied.
+
+use bumpalo::Bump;
+
+use super::inbox::{Letter, Parcel};
+use super::{Binding, DeadLetter, Outbox, Refusal, Shard, Workspace};
+use crate::codec::{Decoded, Decoder, Mapper, Record};
+use crate::config::spec::{OnError, OnTruncate};
+use crate::dimension::Fault;
+use crate::state::{Handle, Placement, StateError};
+
+/// Enough records to overlap their cache misses, and few enough that they stay in the processor's cache.
+const CHUNK_RECORDS: usize = 128;
+
+#[derive(Debug)]
+pub struct Intake {
+    pub shard: Shard,
+    /// Whether a member has appeared since this was last reset.
+    pub has_new_members: bool,
+    decoders: Vec<Decoder>,
+    handles: Vec<Handle>,
+    rejects_in_a_row: u32,
+}
+
+/// Where records come from.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin<'o> {
+    /// An index into the dimension's sources.
+    pub source: usize,
+    pub topic: &'o str,
+    pub partition: i32,
+}
+
+/// Why the intake cannot go past a record. All before it is applied, and can be committed.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    /// The dimension must stop. The message has the remedy.
+    #[error("{0}")]
+    Stop(String),
+    /// Something that the record needs is out of reach. It should be offered again after a while.
+    #[error("{0}")]
+    Later(String),
+    #[error(transparent)]
+    State(#[from] StateError),
+}
+
+#[derive(Debug)]
+pub struct Stopped {
+    /// The offset of the first record that was not taken.
+    pub offset: i64,
+    pub halt: Halt,
+}
+
+impl Intake {
+    pub fn new(shard: Shard) -> Self {
+        let decoders = shard.binding.dimension.sources.iter().map(|source| Decoder::new(source)).collect();
+        Self { shard, has_new_members: false, decoders, handles: Vec::new(), rejects_in_a_row: 0 }
+    }
+
+    /// Takes records of one source partition, in order, and advances the checkpoint past them.
+    pub fn take(
+        &mut self,
+        origin: Origin<'_>,
+        records: &[Record<'_>],
+        now: i64,
+        arena: &mut Bump,
+        out: &mut Outbox,
+    ) -> Result<(), Stopped> {
+        let binding = self.shard.binding.clone();
+        let seen = self.shard.state.checkpoint.offset(origin.topic, origin.partition).unwrap_or(0);
+        let records = &records[records.partition_point(|record| record.offset < seen)..];
+        let (Some(first), Some(last)) = (records.first(), records.last()) else { return Ok(()) };
+        out.tally.oldest = Some(out.tally.oldest.map_or(first.timestamp, |oldest| oldest.min(first.timestamp)));
+        let taken = records.chunks(CHUNK_RECORDS).try_for_each(|chunk| {
+            arena.reset();
+            self.take_chunk(&binding, origin, chunk, &mut Workspace::new(arena, now), out)
+        });
+        let next = taken.as_ref().err().map_or(last.offset + 1, |stopped| stopped.offset);
+        self.shard.state.checkpoint.advance(origin.topic, origin.partition, next);
+        taken
+    }
+
+    /// Takes one record of the shard's inbox. Taking it again does nothing more.
+    pub fn take_letter(&mut self, bytes: &[u8], now: i64, arena: &mut Bump, out: &mut Outbox) -> Result<(), Halt> {
+        let headers = Bump::new();
+        match Letter::decode(bytes, &headers)? {
+            Letter::Parcel(parcel, records) => self.take_parcel(&parcel, &records, now, arena, out),
+        }
+    }
+
+    fn take_parcel(
+        &mut self,
+        parcel: &Parcel<'_>,
+        records: &[Record<'_>],
+        now: i64,
+        arena: &mut Bump,
+        out: &mut Outbox,
+    ) -> Result<(), Halt> {
+        let Parcel { topic, partition, .. } = *parcel;
+        let binding = &self.shard.binding;
+        let source = binding.dimension.sources.iter().position(|source| source.spec.topic.as_deref() == Some(topic));
+        let source = source.ok_or_else(|| {
+            Halt::Stop(format!(
+                "the inbox holds records of topic {topic}, which is not a source here; add it to the config"
+            ))
+        })?;
+        let is_home = Parcel::home(partition, &binding.manifest) == self.shard.partition;
+        let reached = self.shard.state.checkpoint.offset(topic, partition);
+        if let Some(reached) = reached.filter(|reached| is_home && parcel.from > *reached) {
+            return Err(Halt::Stop(lost_input(topic, partition, reached, parcel.from)));
+        }
+        self.take(Origin { source, topic, partition }, records, now, arena, out).map_err(|stopped| stopped.halt)?;
+        self.shard.state.checkpoint.advance(topic, partition, parcel.to);
+        Ok(())
+    }
+
+    fn take_chunk<'a>(
+        &mut self,
+        binding: &'a Binding,
+        origin: Origin<'_>,
+        records: &[Record<'a>],
+        work: &mut Workspace<'a>,
+        out: &mut Outbox,
+    ) -> Result<(), Stopped> {
+        let (dimension, arena) = (&binding.dimension, work.arena);
+        let mapper = Mapper { rules: &dimension.rules, source: &dimension.sources[origin.source], arena };
+        let mut keys = Vec::with_capacity(records.len());
+        let mut decode = |record| {
+            let decoded = self.decoders[origin.source].decode(record, &mapper, work.now)?;
+            if let Decoded::Change(change) = &decoded {
+                keys.push(binding.head_key(change, arena)?);
+            }
+            Ok(decoded)
+        };
+        let decoded: Vec<Result<_, Fault>> = records.iter().map(&mut decode).collect();
+        let fetched = self.shard.state.fetch_heads(&keys, &mut self.handles);
+        fetched.map_err(|error| Stopped { offset: records[0].offset, halt: error.into() })?;
+
+        let mut changes = 0;
+        for (record, decoded) in records.iter().zip(&decoded) {
+            let stopped = |halt| Stopped { offset: record.offset, halt };
+            let taken = match decoded {
+                Ok(Decoded::Change(change)) => {
+                    let (key, handle) = (keys[changes], self.handles[changes]);
+                    changes += 1;
+                    if !self.shard.state.is_known(handle) {
+                        self.check_placement(record, key, origin, &mapper).map_err(stopped)?;
+                    }
+                    self.shard.apply(binding, change, key, handle, work, out).map(|taken| taken.report)
+                }
+                Ok(Decoded::Truncate(_)) if mapper.source.spec.on_truncate == OnTruncate::Stop => {
+                    let remedy = "its members would stay current though they are gone. Set `on_truncate` on the source";
+                    return Err(stopped(Halt::Stop(format!("{} is a truncate: {remedy}", place(origin, record)))));
+                }
+                Ok(Decoded::Filtered) => Ok(None).inspect(|_| out.tally.filtered += 1),
+                Ok(Decoded::Nothing | Decoded::Truncate(_)) => {
+                    out.tally.ignored += 1;
+                    continue;
+                }
+                Err(fault) => Err(fault.clone().into()),
+            };
+            match taken {
+                Ok(report) => {
+                    self.rejects_in_a_row = 0;
+                    report.inspect(|fault| self.report(record, origin, fault, true, out));
+                }
+                Err(Refusal::Fault(fault)) => self.reject(record, origin, &fault, out).map_err(stopped)?,
+                Err(Refusal::State(error)) => return Err(stopped(error.into())),
+            }
+        }
+        Ok(())
+    }
+
+    /// In a direct source a member stays in one partition only while its Kafka key is its business key, spelled one way.
+    fn check_placement<'a>(
+        &mut self,
+        record: &Record<'a>,
+        head_key: &[u8],
+        origin: Origin<'_>,
+        mapper: &Mapper<'a>,
+    ) -> Result<(), Halt> {
+        if self.shard.binding.manifest.placement == Placement::ByKey {
+            return Ok(());
+        }
+        self.has_new_members = true;
+        let key = self.decoders[origin.source].key(record, mapper);
+        let cause = match key.filter(|key| *mapper.rules.member_key(key.row, mapper.arena) == head_key[1..]) {
+            None => "has a Kafka key that is not its business key",
+            Some(key) if *self.shard.state.checkpoint.key_framing.get_or_insert(key.framing) == key.framing => {
+                return Ok(());
+            }
+            Some(_) => "has its Kafka key written in another way than the records before it",
+        };
+        Err(Halt::Stop(format!(
+            "{} {cause}, so a member could turn up in two partitions. Set `keyed: false` on the source and run \
+             `dimstream reshard`",
+            place(origin, record)
+        )))
+    }
+
+    fn reject(&mut self, record: &Record<'_>, origin: Origin<'_>, fault: &Fault, out: &mut Outbox) -> Result<(), Halt> {
+        let dimension = &self.shard.binding.dimension;
+        let stop = |why: &str| Err(Halt::Stop(format!("{} cannot be applied: {fault}{why}", place(origin, record))));
+        if fault.stops {
+            return stop("");
+        }
+        if dimension.spec.on_error == OnError::Fail {
+            return stop(". `on_error` is `fail`: mend the config, or set it to `dead_letter` to go on");
+        }
+        if self.rejects_in_a_row >= dimension.max_rejects {
+            let count = self.rejects_in_a_row;
+            return stop(&format!(
+                ". Nor could the {count} records before it: mend the config, or raise `max_rejects`"
+            ));
+        }
+        self.rejects_in_a_row += 1;
+        out.tally.rejected += 1;
+        self.report(record, origin, fault, false, out);
+        Ok(())
+    }
+
+    fn report(&self, record: &Record<'_>, origin: Origin<'_>, fault: &Fault, applied: bool, out: &mut Outbox) {
+        let Binding { dimension, dead_letters, .. } = &*self.shard.binding;
+        out.tally.faults.push(fault.code);
+        if applied || dimension.spec.on_error != OnError::Skip {
+            out.dead_letters.push(DeadLetter::new(record, origin, dimension, fault, applied, dead_letters.max_bytes));
+        }
+    }
+}
+
+/// Says that input was deleted before it was read.
+pub fn lost_input(topic: &str, partition: i32, reached: i64, earliest: i64) -> String {
+    format!(
+        "offsets {reached} to {} of {topic} partition {partition} were deleted before they were read, so changes may be \
+         missing",
+        earliest - 1
+    )
+}
+
+fn place(origin: Origin<'_>, record: &Record<'_>) -> String {
+    format!("the record at offset {} of {} partition {}", record.offset, origin.topic, origin.partition)
+}

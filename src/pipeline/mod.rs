@@ -1,0 +1,14 @@
+//! Records in; events, dead letters and state edits out. Every command that changes a dimension comes through here.
+
+mod dead_letter;
+pub mod inbox;
+mod intake;
+mod outbox;
+mod router;
+mod shard;
+
+pub use dead_letter::{CODE_HEADER, DeadLetter};
+pub use intake::{Halt, Intake, Origin, Stopped, lost_input};
+pub use outbox::{Destination, Message, Outbox, Tally};
+pub use router::Router;
+pub use shard::{Binding, OutputTopic, Refusal, Shard, Taken, Workspace, publish};

@@ -1,0 +1,78 @@
+//! What a batch of one dimension's records gives rise to.
+
+use std::ops::Range;
+
+use super::DeadLetter;
+use crate::dimension::{Code, EventKind};
+
+#[derive(Debug, Default)]
+pub struct Outbox {
+    /// The keys and values of `messages`, end to end.
+    pub bytes: Vec<u8>,
+    pub messages: Vec<Message>,
+    pub dead_letters: Vec<DeadLetter>,
+    pub tally: Tally,
+}
+
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub destination: Destination,
+    pub partition: i32,
+    pub key: Range<usize>,
+    /// Empty in a tombstone.
+    pub value: Range<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// An index into the dimension's output topics.
+    Output(usize),
+    Inbox,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub changed: u64,
+    pub unchanged: u64,
+    pub replayed: u64,
+    pub filtered: u64,
+    /// Records that are no change, such as the tombstone after a delete.
+    pub ignored: u64,
+    pub rejected: u64,
+    /// By `EventKind`.
+    pub events: [u64; EventKind::ALL.len()],
+    /// The code of each record that was rejected, or applied with a report.
+    pub faults: Vec<Code>,
+    /// The Kafka timestamp of the oldest record.
+    pub oldest: Option<i64>,
+}
+
+impl Outbox {
+    pub fn key(&self, message: &Message) -> &[u8] {
+        &self.bytes[message.key.clone()]
+    }
+
+    pub fn value(&self, message: &Message) -> &[u8] {
+        &self.bytes[message.value.clone()]
+    }
+
+    /// Keeps the tally, which is taken once its transaction commits.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.messages.clear();
+        self.dead_letters.clear();
+    }
+}
+
+impl Tally {
+    pub fn outcomes(&self) -> [(&'static str, u64); 6] {
+        [
+            ("changed", self.changed),
+            ("unchanged", self.unchanged),
+            ("replayed", self.replayed),
+            ("filtered", self.filtered),
+            ("ignored", self.ignored),
+            ("rejected", self.rejected),
+        ]
+    }
+}

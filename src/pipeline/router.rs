@@ -1,0 +1,93 @@
+//! Sends one source partition's records to the inboxes of the shards that their members live in.
+//!
+//! It keeps no state and judges nothing: a record that it cannot place goes to the home shard, which rejects it.
+
+use std::sync::Arc;
+
+use bumpalo::Bump;
+
+use super::inbox::{self, Parcel};
+use super::{Binding, Destination, Halt, Message, Origin, Outbox, Stopped};
+use crate::codec::{Decoded, Decoder, Mapper, Record};
+
+/// Parcels are cut at about this size.
+const PARCEL_BYTES: usize = 256 << 10;
+
+#[derive(Debug)]
+pub struct Router {
+    binding: Arc<Binding>,
+    decoder: Decoder,
+    /// The records waiting for each shard.
+    waiting: Vec<Vec<u8>>,
+}
+
+impl Router {
+    pub fn new(binding: Arc<Binding>, source: usize) -> Self {
+        let decoder = Decoder::new(&binding.dimension.sources[source]);
+        Self { waiting: vec![Vec::new(); binding.manifest.partitions as usize], binding, decoder }
+    }
+
+    /// Routes the records between two offsets.
+    pub fn route(
+        &mut self,
+        origin: Origin<'_>,
+        records: &[Record<'_>],
+        offsets: std::ops::Range<i64>,
+        arena: &mut Bump,
+        out: &mut Outbox,
+    ) -> Result<(), Stopped> {
+        let binding = self.binding.clone();
+        let (rules, source) = (&binding.dimension.rules, &binding.dimension.sources[origin.source]);
+        let home = Parcel::home(origin.partition, &binding.manifest);
+        let mut parcel =
+            Parcel { topic: origin.topic, partition: origin.partition, from: offsets.start, to: offsets.end };
+        let mut encoded = Vec::new();
+        for record in records {
+            arena.reset();
+            let shard = match self.decoder.decode(record, &Mapper { rules, source, arena }, 0) {
+                Ok(Decoded::Change(change)) => binding.manifest.partition_of(rules.member_key(change.row, arena)),
+                Ok(Decoded::Filtered) => {
+                    out.tally.filtered += 1;
+                    continue;
+                }
+                Ok(Decoded::Nothing) => {
+                    out.tally.ignored += 1;
+                    continue;
+                }
+                Ok(Decoded::Truncate(_)) | Err(_) => home,
+            };
+            encoded.clear();
+            inbox::write_record(record, &mut encoded);
+            let waiting = self.waiting[shard as usize].len();
+            let too_large = encoded.len() + 1024 > binding.internal_bytes;
+            if too_large || (waiting > 0 && waiting + encoded.len() > PARCEL_BYTES.min(binding.internal_bytes / 2)) {
+                self.send(&Parcel { to: record.offset, ..parcel }, home, out);
+                parcel.from = record.offset;
+            }
+            if too_large {
+                let (topic, partition) = (origin.topic, origin.partition);
+                let cause = format!(
+                    "the record at offset {} of {topic} partition {partition} is too large for the dimension's inbox \
+                     topic; raise that topic's max.message.bytes",
+                    record.offset
+                );
+                return Err(Stopped { offset: record.offset, halt: Halt::Stop(cause) });
+            }
+            self.waiting[shard as usize].extend_from_slice(&encoded);
+        }
+        self.send(&parcel, home, out);
+        Ok(())
+    }
+
+    fn send(&mut self, parcel: &Parcel<'_>, home: i32, out: &mut Outbox) {
+        for (records, partition) in self.waiting.iter_mut().zip(0..) {
+            if !records.is_empty() || partition == home {
+                let start = out.bytes.len();
+                parcel.write(&mut out.bytes);
+                out.bytes.extend_from_slice(&std::mem::take(records));
+                let (key, value) = (start..start, start..out.bytes.len());
+                out.messages.push(Message { destination: Destination::Inbox, partition, key, value });
+            }
+        }
+    }
+}

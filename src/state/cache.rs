@@ -1,0 +1,221 @@
+//! A shard's records in memory. A RocksDB read costs more than all the rest of a record's path, so most never get there.
+
+use std::hash::BuildHasher;
+use std::hint::black_box;
+
+use hashbrown::HashTable;
+
+/// Room is taken in steps of this, so that a head can usually grow where it is.
+const STEP_BYTES: usize = 32;
+const CACHE_LINE_BYTES: usize = 64;
+
+#[derive(Debug, Default)]
+pub struct Cache {
+    /// Half of a key's hash, and its slot.
+    index: HashTable<(u32, u32)>,
+    slots: Vec<Slot>,
+    hasher: foldhash::fast::RandomState,
+    record_bytes: usize,
+    /// The slots written since the last commit.
+    uncommitted: Vec<u32>,
+    dirty: usize,
+}
+
+/// A record's place in the cache, until the next eviction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Handle(u32);
+
+#[derive(Debug)]
+struct Slot {
+    /// The key, the value and spare room. An empty value is a record known not to exist.
+    bytes: Box<[u8]>,
+    end: u32,
+    key_end: u16,
+    flags: u8,
+}
+
+/// Not on disk yet.
+const DIRTY: u8 = 1;
+const UNCOMMITTED: u8 = 1 << 1;
+/// Asked for again since it came in or since the last eviction.
+const REUSED: u8 = 1 << 2;
+
+impl Cache {
+    /// Pulls the records of these keys towards the processor. Each loop's misses overlap, where looking up one key
+    /// after another would wait for three in a row.
+    pub fn warm(&self, keys: &[&[u8]]) {
+        for keys in keys.chunks(64) {
+            let mut found = [u32::MAX; 64];
+            for (key, found) in keys.iter().zip(&mut found) {
+                let hash = self.hash(key);
+                *found = self.index.find(widen(hash), |entry| entry.0 == hash).map_or(u32::MAX, |entry| entry.1);
+            }
+            let slots = found
+                .map(|slot| self.slots.get(slot as usize).map_or(&[][..], |slot| &slot.bytes[..slot.end as usize]));
+            for line in 0..4 {
+                black_box(slots.iter().fold(0, |all, bytes| all ^ bytes.get(line * CACHE_LINE_BYTES).unwrap_or(&0)));
+            }
+        }
+    }
+
+    #[inline]
+    pub fn find(&self, key: &[u8]) -> Option<Handle> {
+        let hash = self.hash(key);
+        let entry = self.index.find(widen(hash), |entry| entry.0 == hash && self.slots[entry.1 as usize].key() == key);
+        entry.map(|entry| Handle(entry.1))
+    }
+
+    /// The key's record, which is added with no value if it is not there. Says whether it was added.
+    #[inline]
+    pub fn find_or_add(&mut self, key: &[u8]) -> (Handle, bool) {
+        if let Some(handle) = self.find(key) {
+            self.slots[handle.0 as usize].flags |= REUSED;
+            return (handle, false);
+        }
+        let slot = self.slots.len() as u32;
+        if self.slots.len() == self.slots.capacity() {
+            self.slots.reserve_exact(self.slots.len() / 4 + 16);
+        }
+        self.slots.push(Slot { bytes: key.into(), end: key.len() as u32, key_end: key.len() as u16, flags: 0 });
+        self.record_bytes += key.len();
+        let hash = self.hash(key);
+        self.index.insert_unique(widen(hash), (hash, slot), |entry| widen(entry.0));
+        (Handle(slot), true)
+    }
+
+    #[inline]
+    pub fn value(&self, handle: Handle) -> &[u8] {
+        self.slots[handle.0 as usize].value()
+    }
+
+    /// Sets a value that the disk already has.
+    #[inline]
+    pub fn fill(&mut self, handle: Handle, value: &[u8]) {
+        let slot = &mut self.slots[handle.0 as usize];
+        let (start, end) = (usize::from(slot.key_end), usize::from(slot.key_end) + value.len());
+        if end > slot.bytes.len() || end < slot.bytes.len() / 2 {
+            let mut bytes = Vec::with_capacity(end.next_multiple_of(STEP_BYTES));
+            bytes.extend_from_slice(slot.key());
+            bytes.resize(bytes.capacity(), 0);
+            self.record_bytes = self.record_bytes + bytes.len() - slot.bytes.len();
+            slot.bytes = bytes.into();
+        }
+        slot.bytes[start..end].copy_from_slice(value);
+        slot.end = end as u32;
+    }
+
+    /// Sets a value that the disk lacks, and that the changelog lacks too unless it is `committed`.
+    #[inline]
+    pub fn write(&mut self, handle: Handle, value: &[u8], committed: bool) {
+        self.fill(handle, value);
+        let flags = &mut self.slots[handle.0 as usize].flags;
+        self.dirty += usize::from(*flags & DIRTY == 0);
+        if !committed && *flags & UNCOMMITTED == 0 {
+            self.uncommitted.push(handle.0);
+            *flags |= UNCOMMITTED;
+        }
+        *flags |= DIRTY;
+    }
+
+    pub fn uncommitted(&self) -> impl ExactSizeIterator<Item = (&[u8], &[u8])> {
+        self.uncommitted.iter().map(|slot| &self.slots[*slot as usize]).map(|slot| (slot.key(), slot.value()))
+    }
+
+    pub fn mark_committed(&mut self) {
+        self.uncommitted.drain(..).for_each(|slot| self.slots[slot as usize].flags &= !UNCOMMITTED);
+    }
+
+    pub fn dirty_count(&self) -> usize {
+        self.dirty
+    }
+
+    /// The records that the disk lacks, in key order.
+    pub fn dirty(&self) -> impl ExactSizeIterator<Item = (&[u8], &[u8])> {
+        let dirty = self.slots.iter().zip(0u32..).filter(|(slot, _)| slot.flags & DIRTY != 0);
+        // Sorting by the first bytes, held inline, spares most comparisons a cache miss.
+        let mut order: Vec<_> = dirty.map(|(slot, index)| (slot.key_start(), index)).collect();
+        let key = |index: u32| self.slots[index as usize].key();
+        order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| key(a.1).cmp(key(b.1))));
+        order.into_iter().map(|(_, index)| &self.slots[index as usize]).map(|slot| (slot.key(), slot.value()))
+    }
+
+    pub fn mark_clean(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.flags &= !DIRTY);
+        self.dirty = 0;
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.record_bytes + self.slots.capacity() * size_of::<Slot>() + self.index.allocation_size()
+    }
+
+    /// Drops clean records until about `target` bytes are in use: first those that `is_cold`, then those that were not
+    /// reused, oldest first. Returns whether any but the cold ones went. Nothing may be uncommitted.
+    pub fn evict(&mut self, target: usize, is_cold: impl Fn(&[u8]) -> bool) -> bool {
+        debug_assert!(self.uncommitted.is_empty());
+        let overhead = (self.bytes() - self.record_bytes) / self.slots.len().max(1);
+        let mut excess = self.bytes().saturating_sub(target);
+        let (mut lost_warm, count) = (false, self.slots.len());
+        for spared in [None, Some(DIRTY | REUSED), Some(DIRTY)] {
+            if spared.is_some() && excess == 0 {
+                break;
+            }
+            self.slots.retain(|slot| {
+                let goes = match spared {
+                    None => slot.flags & DIRTY == 0 && (slot.value().is_empty() || is_cold(slot.key())),
+                    Some(spared) => excess > 0 && slot.flags & spared == 0,
+                };
+                if goes {
+                    excess = excess.saturating_sub(slot.bytes.len() + overhead);
+                    self.record_bytes -= slot.bytes.len();
+                    lost_warm |= spared.is_some();
+                }
+                !goes
+            });
+        }
+        if self.slots.len() < count {
+            self.reindex();
+        }
+        lost_warm
+    }
+
+    fn reindex(&mut self) {
+        self.slots.shrink_to_fit();
+        self.index = HashTable::new();
+        self.index.reserve(self.slots.len(), |entry| widen(entry.0));
+        for (slot, index) in self.slots.iter_mut().zip(0..) {
+            slot.flags &= !REUSED;
+            let hash = self.hasher.hash_one(slot.key()) as u32;
+            self.index.insert_unique(widen(hash), (hash, index), |entry| widen(entry.0));
+        }
+    }
+
+    #[inline]
+    fn hash(&self, key: &[u8]) -> u32 {
+        self.hasher.hash_one(key) as u32
+    }
+}
+
+impl Slot {
+    #[inline]
+    fn key(&self) -> &[u8] {
+        &self.bytes[..self.key_end.into()]
+    }
+
+    #[inline]
+    fn value(&self) -> &[u8] {
+        &self.bytes[self.key_end.into()..self.end as usize]
+    }
+
+    fn key_start(&self) -> u128 {
+        let (key, mut start) = (self.key(), [0; 16]);
+        let length = key.len().min(16);
+        start[..length].copy_from_slice(&key[..length]);
+        u128::from_be_bytes(start)
+    }
+}
+
+/// The table takes its buckets from a hash's low bits and its tags from the high ones.
+#[inline]
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}

@@ -1,0 +1,50 @@
+//! Where a shard stands. It is stored as JSON after the format byte.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{FORMAT, StateError, check_format};
+use crate::dimension::Issued;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Checkpoint {
+    /// The revision of the manifest under which the shard was last written.
+    pub revision: u32,
+    pub issued: Issued,
+    /// The next offset to apply, by source topic and partition.
+    pub offsets: BTreeMap<String, BTreeMap<i32, i64>>,
+    /// The next offset to read in the shard's inbox.
+    pub inbox: i64,
+    /// How a direct source has written its Kafka keys so far.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_framing: Option<u32>,
+    /// The unknown members that have been published: surrogate key, and a checksum of the event.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unknown_members: BTreeMap<i64, u32>,
+}
+
+impl Checkpoint {
+    pub fn offset(&self, topic: &str, partition: i32) -> Option<i64> {
+        self.offsets.get(topic)?.get(&partition).copied()
+    }
+
+    pub fn advance(&mut self, topic: &str, partition: i32, next: i64) {
+        let offset = self.offsets.entry(topic.into()).or_default().entry(partition).or_default();
+        *offset = next.max(*offset);
+    }
+}
+
+pub(super) fn encode(record: &impl Serialize) -> Vec<u8> {
+    let mut bytes = vec![FORMAT];
+    serde_json::to_writer(&mut bytes, record).expect("stored records have only text and numbers as keys");
+    bytes
+}
+
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StateError> {
+    let (format, json) = bytes.split_first().ok_or(StateError::Damaged)?;
+    check_format(*format)?;
+    serde_json::from_slice(json).map_err(|_| StateError::Damaged)
+}

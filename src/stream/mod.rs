@@ -1,0 +1,59 @@
+//! The service: workers that own partitions, restore their state, and commit in Kafka transactions.
+//!
+//! ```text
+//!               direct source ─────────────────────▶ shard ─▶ events, dead letters, changelog ┐ one transaction,
+//! any other source ─▶ router ─▶ inbox partition ─▶ shard ─▶ …                                 ┘ with the offsets
+//! ```
+//!
+//! The group hands out source partitions, and the inbox partitions of dimensions that are placed by key. Each gives its
+//! owner *tasks*: a shard or a router for every dimension that reads it. A task that meets any trouble is dropped and
+//! started again from the changelog, which is also all that a restart or a rebalance does.
+
+mod bookmark;
+pub mod catalog;
+mod interruption;
+mod link;
+mod metrics;
+mod monitor;
+mod reading;
+mod service;
+pub mod setup;
+mod shared;
+mod status;
+mod task;
+mod topology;
+mod transaction;
+mod upkeep;
+mod worker;
+
+pub use link::{KafkaLink, Link, Survey};
+pub use metrics::Metrics;
+pub use service::{Service, Until};
+pub use shared::Shared;
+pub use status::Status;
+pub use topology::{Deployed, Topology};
+pub use upkeep::Budget;
+pub use worker::Worker;
+
+use crate::config::ConfigError;
+use crate::kafka::KafkaError;
+use crate::state::StateError;
+
+/// Why the service cannot start or go on.
+#[derive(Debug, thiserror::Error)]
+pub enum ServiceError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Kafka(#[from] KafkaError),
+    #[error(transparent)]
+    State(#[from] StateError),
+    /// The message has the remedy.
+    #[error("{0}")]
+    Refused(String),
+}
+
+/// The wall clock, in microseconds since 1970.
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_microsecond()
+}

@@ -1,0 +1,104 @@
+//! Watches the group's progress from outside the workers, so it sees what other instances have done too.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::Shared;
+use super::bookmark::Bookmark;
+use crate::kafka::{Cluster, KafkaError, Partition};
+
+/// How far each dimension has got in each partition that it reads.
+#[derive(Debug)]
+pub struct Standing(Vec<Line>);
+
+#[derive(Debug)]
+struct Line {
+    dimension: usize,
+    partition: Partition,
+    is_inbox: bool,
+    held: Range<i64>,
+    next: i64,
+}
+
+/// Tells when the input that existed at the start has been committed: first the sources, and then the inboxes as they
+/// stand once the sources have been routed.
+#[derive(Debug)]
+pub struct CatchUp {
+    ends: BTreeMap<Partition, i64>,
+    sources_done: bool,
+}
+
+impl Standing {
+    pub fn read(cluster: &Cluster, shared: &Shared) -> Result<Self, KafkaError> {
+        let inputs = shared.topology.dimensions.iter().enumerate().flat_map(|(dimension, deployed)| {
+            let sources = deployed.source_topics().map(move |(_, topic)| (dimension, topic, false));
+            sources.chain([(dimension, &*deployed.inbox, true)])
+        });
+        let inputs: Vec<_> = inputs.collect();
+        let mut partitions = Vec::new();
+        for topic in inputs.iter().map(|(_, topic, _)| *topic).collect::<BTreeSet<_>>() {
+            let inbox_of = shared.topology.dimensions.iter().find(|deployed| *deployed.inbox == *topic);
+            let count = match inbox_of {
+                Some(deployed) => deployed.binding.manifest.partitions,
+                None => cluster.partition_count(topic)?.unwrap_or(0),
+            };
+            partitions.extend(Partition::all(topic, count));
+        }
+        let (committed, extents) = (cluster.committed(&partitions)?, cluster.extents(&partitions)?);
+        let mut lines = Vec::new();
+        for ((partition, committed), held) in partitions.iter().zip(&committed).zip(&extents) {
+            let bookmark = Bookmark::read(committed.as_ref());
+            for &(dimension, _, is_inbox) in inputs.iter().filter(|(_, topic, _)| **topic == *partition.topic) {
+                let next = bookmark.get(&shared.topology.dimensions[dimension].binding.manifest).unwrap_or(held.start);
+                lines.push(Line { dimension, partition: partition.clone(), is_inbox, held: held.clone(), next });
+            }
+        }
+        Ok(Self(lines))
+    }
+
+    pub fn report_lag(&self, shared: &Shared) {
+        let mut lags = BTreeMap::<_, i64>::new();
+        for line in &self.0 {
+            *lags.entry((line.dimension, &line.partition.topic)).or_default() += (line.held.end - line.next).max(0);
+        }
+        for ((dimension, topic), lag) in lags {
+            shared.status.metrics.lag(shared.topology.dimensions[dimension].name(), topic, lag);
+        }
+    }
+
+    /// Inboxes have no retention, so that nothing is lost while a dimension is stopped. What is applied goes here.
+    pub fn trim_inboxes(&self, cluster: &Cluster) -> Result<(), KafkaError> {
+        let applied =
+            self.0.iter().filter(|line| line.is_inbox && line.next > line.held.start && line.next <= line.held.end);
+        let before: Vec<_> = applied.map(|line| (line.partition.clone(), line.next)).collect();
+        if before.is_empty() { Ok(()) } else { cluster.trim(&before) }
+    }
+
+    fn ends(&self, of_inboxes: bool) -> BTreeMap<Partition, i64> {
+        self.0
+            .iter()
+            .filter(|line| line.is_inbox == of_inboxes)
+            .map(|line| (line.partition.clone(), line.held.end))
+            .collect()
+    }
+}
+
+impl CatchUp {
+    pub fn new(at_start: &Standing) -> Self {
+        Self { ends: at_start.ends(false), sources_done: false }
+    }
+
+    /// Dimensions that have stopped are not waited for.
+    pub fn is_done(&mut self, standing: &Standing, shared: &Shared) -> bool {
+        let reached = |line: &Line| {
+            shared.status.is_stopped(line.dimension)
+                || self.ends.get(&line.partition).is_none_or(|end| line.next >= *end)
+        };
+        let done = standing.0.iter().all(reached);
+        if done && !self.sources_done {
+            (self.ends, self.sources_done) = (standing.ends(true), true);
+            return self.is_done(standing, shared);
+        }
+        done
+    }
+}

@@ -1,0 +1,130 @@
+//! The worker's open transaction: everything that its tasks produce, and the offsets that they have reached.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::bookmark::Bookmark;
+use super::interruption::Interruption;
+use super::task::Task;
+use super::topology::Role;
+use super::{Link, Shared};
+use crate::kafka::{KafkaError, Partition};
+use crate::pipeline::Destination;
+
+/// The batch call is given this many records at a time, so that their bytes are still in the processor's cache.
+const SEND_RECORDS: usize = 512;
+
+#[derive(Debug, Default)]
+pub struct Transaction {
+    /// When the first of its work was done.
+    pub opened: Option<Duration>,
+}
+
+impl Transaction {
+    /// Produces what a task has in its outbox.
+    pub fn send(&mut self, task: &mut Task, link: &mut impl Link) -> Result<(), KafkaError> {
+        if self.opened.is_none() {
+            self.opened = Some(link.elapsed());
+            link.begin()?;
+        }
+        let (out, binding) = (&task.outbox, &task.deployed.binding);
+        for run in out.messages.chunk_by(|a, b| (a.destination, a.partition) == (b.destination, b.partition)) {
+            let topic = match run[0].destination {
+                Destination::Output(index) => &binding.dimension.output.topics[index],
+                Destination::Inbox => &*task.deployed.inbox,
+            };
+            let records = run.iter().map(|message| (out.key(message), out.value(message)));
+            send_all(topic, run[0].partition, records, link)?;
+        }
+        for letter in &out.dead_letters {
+            let index = task.claim.index % binding.dead_letters.partitions;
+            link.send_dead_letter(&Partition::new(&binding.dimension.output.dead_letters, index), letter)?;
+        }
+        task.outbox.clear();
+        Ok(())
+    }
+
+    /// After a failure the outcome is unknown, and every task that is still `uncommitted` must be restarted.
+    pub fn commit(
+        &mut self,
+        tasks: &mut [Task],
+        bookmarks: &mut BTreeMap<Partition, Bookmark>,
+        shared: &Shared,
+        link: &mut impl Link,
+    ) -> Result<(), Interruption> {
+        let mut tasks: Vec<_> = tasks.iter_mut().filter(|task| task.uncommitted).collect();
+        let started = link.elapsed();
+
+        // 1. Each shard's changed records go to its changelog partition, with its checkpoint last.
+        let mut changelogs = Vec::new();
+        for task in &mut tasks {
+            self.send(task, link)?;
+            let changelog = task.deployed.changelog_partition(task.claim.index);
+            let Some(keeper) = task.keeper() else { continue };
+            keeper.state().seal();
+            keeper.unsaved += keeper.intake.shard.state.uncommitted().len() as u64;
+            send_all(&changelog.topic, changelog.index, keeper.state().uncommitted(), link)?;
+            changelogs.push(changelog);
+        }
+
+        // 2. A member that is new to a direct shard may have come from another, if the topic has grown.
+        let mut checked = BTreeSet::new();
+        for task in &mut tasks {
+            let has_new_members =
+                task.keeper().is_some_and(|keeper| std::mem::take(&mut keeper.intake.has_new_members));
+            if matches!(task.duty.role, Role::Direct { .. })
+                && has_new_members
+                && checked.insert(task.duty.dimension)
+                && link.partition_count(&task.claim.topic)? > Some(task.deployed.binding.manifest.partitions)
+            {
+                return Err(Interruption::Stop(task.duty.dimension, task.deployed.outgrown(&task.claim.topic)));
+            }
+        }
+
+        // 3. The offsets of every partition worked on go in too, which fences a worker that no longer owns them.
+        let mut moved = BTreeMap::new();
+        for task in &tasks {
+            for (_, partition, next) in task.inputs() {
+                let known = bookmarks.get(&partition);
+                let bookmark = moved.entry(partition).or_insert_with(|| known.cloned().unwrap_or_default());
+                bookmark.set(&task.deployed.binding.manifest, next);
+            }
+        }
+        let offsets: Vec<_> =
+            moved.iter().map(|(partition, bookmark)| (partition.clone(), bookmark.committed())).collect();
+
+        // 4. Commit.
+        let mut reached = link.commit(&offsets, &changelogs)?.into_iter();
+
+        // 5. Only now may any of it reach the disk or the metrics.
+        self.opened = None;
+        bookmarks.extend(moved);
+        let now = link.now();
+        for task in tasks {
+            task.uncommitted = false;
+            shared.status.metrics.count(task.deployed.name(), &std::mem::take(&mut task.outbox.tally), now);
+            if let Some(keeper) = task.keeper() {
+                keeper.state().mark_committed();
+                // Too low an offset is safe: replaying a record twice changes nothing.
+                keeper.changelog_next = reached.next().flatten().unwrap_or(keeper.changelog_next);
+            }
+        }
+        shared.status.metrics.committed(link.elapsed() - started);
+        Ok(())
+    }
+}
+
+fn send_all<'r>(
+    topic: &str,
+    partition: i32,
+    mut records: impl Iterator<Item = (&'r [u8], &'r [u8])>,
+    link: &mut impl Link,
+) -> Result<(), KafkaError> {
+    loop {
+        let some: Vec<_> = records.by_ref().take(SEND_RECORDS).collect();
+        if some.is_empty() {
+            return Ok(());
+        }
+        link.send(topic, partition, &some)?;
+    }
+}

@@ -1,0 +1,39 @@
+//! Between transactions: keeps a worker's caches within their budget, and its disk close enough to the changelog.
+
+use super::task::{Keeper, Task};
+use crate::state::StateError;
+
+/// What one worker may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub cache_bytes: usize,
+    /// How many changelog records the disk may lack. This sets how long a restart takes.
+    pub unsaved_records: u64,
+}
+
+/// Returns how many bytes the caches hold afterwards.
+pub fn keep_within(budget: Budget, tasks: &mut [Task]) -> Result<usize, StateError> {
+    let mut keepers: Vec<&mut Keeper> = tasks.iter_mut().filter_map(Task::keeper).collect();
+    let cached = |keeper: &&mut Keeper| keeper.intake.shard.state.cached_bytes();
+    while keepers.iter().map(|keeper| keeper.unsaved).sum::<u64>() > budget.unsaved_records
+        && let Some(keeper) = keepers.iter_mut().max_by_key(|keeper| keeper.unsaved)
+    {
+        keeper.write_back()?;
+        // Sealed pages are seldom read again.
+        keeper.state().evict(usize::MAX);
+    }
+    keepers.sort_by_key(|keeper| std::cmp::Reverse(cached(keeper)));
+    let mut total: usize = keepers.iter().map(cached).sum();
+    let excess = total.saturating_sub(budget.cache_bytes);
+    for keeper in &mut keepers {
+        if total <= budget.cache_bytes {
+            break;
+        }
+        // Freeing more than is needed makes the next write-back a large one too.
+        let before = cached(keeper);
+        keeper.write_back()?;
+        keeper.state().evict((before / 3 * 2).saturating_sub(excess / 2));
+        total = total - before + cached(keeper);
+    }
+    Ok(total)
+}

@@ -1,0 +1,279 @@
+//! One thread's share of the service. It owns its partitions outright, and takes no lock for a record.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bumpalo::Bump;
+
+use super::bookmark::Bookmark;
+use super::interruption::Interruption;
+use super::reading::Reading;
+use super::task::{Input, Keeper, Phase, Task};
+use super::topology::Role;
+use super::transaction::Transaction;
+use super::{Link, ServiceError, Shared, upkeep};
+use crate::kafka::{self, Batch, GroupChange, KafkaError, Partition, Tail};
+use crate::pipeline::Halt;
+use crate::state::StateError;
+
+/// How long a transaction stays open while there is more input. With none, it commits at once.
+const COMMIT_EVERY: Duration = Duration::from_millis(100);
+const IDLE_WAIT: Duration = Duration::from_millis(100);
+const BUSY_WAIT: Duration = Duration::from_millis(5);
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+pub struct Worker<L> {
+    tasks: Vec<Task>,
+    link: L,
+    shared: Arc<Shared>,
+    index: usize,
+    reading: Reading,
+    /// Whether the tasks have changed since `reading` last followed them.
+    rearranged: bool,
+    bookmarks: BTreeMap<Partition, Bookmark>,
+    transaction: Transaction,
+    surveying: bool,
+    has_joined: bool,
+    arena: Bump,
+}
+
+impl<L: Link> Worker<L> {
+    pub fn new(link: L, shared: Arc<Shared>, index: usize) -> Self {
+        let (tasks, reading, bookmarks, transaction, arena) = Default::default();
+        let (rearranged, surveying, has_joined) = Default::default();
+        Self { tasks, link, shared, index, reading, rearranged, bookmarks, transaction, surveying, has_joined, arena }
+    }
+
+    /// Does a little work. It blocks only briefly, unless a broker does not answer.
+    pub fn step(&mut self) -> Result<(), ServiceError> {
+        let stepped = self.try_step();
+        self.settle(stepped)
+    }
+
+    /// Commits what is open, and writes the caches back so that the next start replays nothing.
+    pub fn finish(mut self) -> Result<(), ServiceError> {
+        let committed = self.commit();
+        self.settle(committed)?;
+        Ok(self.tasks.iter_mut().filter_map(Task::keeper).try_for_each(Keeper::write_back)?)
+    }
+
+    fn try_step(&mut self) -> Result<(), Interruption> {
+        self.shared.status.beat(self.index, self.has_joined && self.tasks.iter().all(Task::is_running));
+        if self.transaction.opened.is_none() {
+            self.between_transactions()?;
+        }
+        let open_for = self.transaction.opened.map(|opened| self.link.elapsed() - opened);
+        let wait = match open_for {
+            Some(_) if !self.reading.is_behind(&self.link) => Duration::ZERO,
+            None if self.has_joined && !self.surveying => IDLE_WAIT,
+            _ => BUSY_WAIT,
+        };
+        let batch = self.link.fetch(wait);
+        if let Some(batch) = &batch {
+            self.deliver(&**batch)?;
+        }
+        let idle = batch.is_none() && wait.is_zero();
+        if idle || self.rearranged || open_for.is_some_and(|open_for| open_for >= COMMIT_EVERY) {
+            self.commit()?;
+        }
+        Ok(())
+    }
+
+    fn between_transactions(&mut self) -> Result<(), Interruption> {
+        for change in self.link.poll_group()? {
+            self.rebalance(change)?;
+        }
+        let status = self.shared.status.clone();
+        self.release(|task| status.is_stopped(task.duty.dimension))?;
+        // This must come before any survey, since it decides the outcome of a commit that failed.
+        self.link.connect_producer()?;
+        self.start_tasks()?;
+        if std::mem::take(&mut self.rearranged) {
+            self.reading.follow(&self.tasks, &mut self.link)?;
+        }
+        self.commit()?;
+        let cached = upkeep::keep_within(self.shared.budget, &mut self.tasks)?;
+        status.metrics.worker(self.index, cached, self.tasks.iter().map(Task::restore_lag).sum());
+        Ok(())
+    }
+
+    fn rebalance(&mut self, change: GroupChange) -> Result<(), StateError> {
+        match change {
+            GroupChange::Revoked(partitions) => self.release(|task| partitions.contains(&task.claim))?,
+            GroupChange::Assigned(partitions) => {
+                self.has_joined = true;
+                for claim in partitions {
+                    for duty in self.shared.topology.duties(&claim.topic) {
+                        let deployed = &self.shared.topology.dimensions[duty.dimension];
+                        if !matches!(duty.role, Role::Route { .. })
+                            && claim.index >= deployed.binding.manifest.partitions
+                        {
+                            self.shared.status.stop(duty.dimension, deployed.outgrown(&claim.topic));
+                        }
+                        self.tasks.push(Task::new(*duty, deployed.clone(), claim.clone()));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends tasks, leaving their state on disk in case the partition comes back. Nothing may be uncommitted.
+    fn release(&mut self, goes: impl Fn(&Task) -> bool) -> Result<(), StateError> {
+        let mut released: Vec<_> = self.tasks.extract_if(.., |task| goes(task)).collect();
+        self.rearranged |= !released.is_empty();
+        released.iter_mut().filter_map(Task::keeper).try_for_each(Keeper::write_back)
+    }
+
+    /// Surveys the partitions of waiting tasks, one survey at a time, and starts the tasks when it is in.
+    fn start_tasks(&mut self) -> Result<(), Interruption> {
+        if let Some(survey) = self.link.surveyed() {
+            (self.surveying, self.rearranged) = (false, true);
+            let survey =
+                survey.inspect_err(|_| self.restart(|task| matches!(task.phase, Phase::Surveying(_)), RETRY_AFTER))?;
+            for index in 0..self.tasks.len() {
+                let (task, topology) = (&self.tasks[index], &self.shared.topology);
+                if !matches!(task.phase, Phase::Surveying(_)) {
+                    continue;
+                }
+                let mut found = Bookmark::read(survey.committed.get(&task.claim));
+                let readers =
+                    topology.duties(&task.claim.topic).iter().map(|duty| &topology.dimensions[duty.dimension]);
+                found.keep_only(readers.map(|deployed| &deployed.binding.manifest));
+                // Tasks that kept running have moved the bookmark on since the survey.
+                if !self.tasks.iter().any(|other| other.claim == task.claim && other.is_running()) {
+                    self.bookmarks.insert(task.claim.clone(), found.clone());
+                }
+                let task = &mut self.tasks[index];
+                let started = task.start(&survey, &found, &self.shared.disk);
+                started.or_else(|halt| self.halt_before_work(index, halt))?;
+            }
+        }
+        if self.surveying {
+            return Ok(());
+        }
+        let (mut claimed, mut read, elapsed) = (BTreeSet::new(), BTreeSet::new(), self.link.elapsed());
+        for task in self.tasks.iter_mut().filter(|task| matches!(task.phase, Phase::Waiting(until) if until <= elapsed))
+        {
+            let area = task.deployed.binding.manifest.area(task.claim.index);
+            let lease = task.keeps_shard().then(|| self.shared.lease(area));
+            if !matches!(lease, Some(None)) {
+                task.phase = Phase::Surveying(lease.flatten());
+                claimed.insert(task.claim.clone());
+                read.extend(task.surveyed_partitions());
+            }
+        }
+        self.surveying = !claimed.is_empty();
+        if self.surveying {
+            self.link.start_survey(claimed.into_iter().collect(), read.into_iter().collect());
+        }
+        Ok(())
+    }
+
+    fn deliver(&mut self, batch: &dyn Batch) -> Result<(), Interruption> {
+        let (records, now) = (Bump::new(), self.link.now());
+        let mut halts = Vec::new();
+        for delivery in batch.deliveries(&records) {
+            if let Tail::Trouble(trouble) = &delivery.tail {
+                tolerate(trouble.clone())?;
+            }
+            let Some((reached, readers)) = self.reading.advance(&delivery) else { continue };
+            for (index, input) in readers {
+                if halts.iter().any(|(halted, _)| *halted == index) {
+                    continue;
+                }
+                let task = &mut self.tasks[index];
+                let mut taken = task.take(input, delivery.records, reached, now, &mut self.arena);
+                match (&delivery.tail, input) {
+                    (Tail::OutOfRange, _) => {
+                        taken = taken.and(Err(Halt::Later(format!("{} has been trimmed", delivery.topic))))
+                    }
+                    (Tail::End(_), Input::Source | Input::Inbox) => {
+                        task.deployed.binding.dimension.warn_of_unsupplied()
+                    }
+                    _ => {}
+                }
+                self.rearranged |= input == Input::Changelog && task.is_running();
+                if let Err(halt) = taken {
+                    if input == Input::Changelog || matches!(halt, Halt::State(_)) {
+                        return Err(Interruption::Unsound(index, halt));
+                    }
+                    halts.push((index, halt));
+                }
+                if task.uncommitted {
+                    self.transaction.send(task, &mut self.link)?;
+                }
+            }
+        }
+        if !halts.is_empty() {
+            // What came before each halt is sound.
+            self.commit()?;
+        }
+        halts.into_iter().try_for_each(|(index, halt)| {
+            self.tasks[index].keeper().map_or(Ok(()), Keeper::write_back)?;
+            self.halt_before_work(index, halt)
+        })
+    }
+
+    /// For a task that has nothing in the open transaction.
+    fn halt_before_work(&mut self, index: usize, halt: Halt) -> Result<(), Interruption> {
+        let task = &mut self.tasks[index];
+        task.restart(self.link.elapsed() + RETRY_AFTER);
+        self.rearranged = true;
+        match halt {
+            Halt::Later(trouble) => kafka::warn(&trouble),
+            Halt::State(error @ StateError::Disk(_)) => return Err(error.into()),
+            Halt::State(error) => {
+                self.shared.status.stop(task.duty.dimension, format!("partition {}: {error}", task.claim.index))
+            }
+            Halt::Stop(reason) => self.shared.status.stop(task.duty.dimension, reason),
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<(), Interruption> {
+        if self.tasks.iter().any(|task| task.uncommitted) {
+            self.transaction.commit(&mut self.tasks, &mut self.bookmarks, &self.shared, &mut self.link)?;
+        }
+        Ok(())
+    }
+
+    fn restart(&mut self, which: impl Fn(&Task) -> bool, after: Duration) {
+        let until = self.link.elapsed() + after;
+        self.tasks.iter_mut().filter(|task| which(task)).for_each(|task| task.restart(until));
+        self.rearranged = true;
+    }
+
+    /// After any interruption, whatever was not committed is done again from the changelog.
+    fn settle(&mut self, outcome: Result<(), Interruption>) -> Result<(), ServiceError> {
+        let Err(interruption) = outcome else { return Ok(()) };
+        if self.transaction.opened.take().is_some() {
+            self.shared.status.metrics.aborted();
+            self.link.drop_producer();
+        }
+        self.restart(|task| task.uncommitted, Duration::ZERO);
+        // The rest of a batch may have gone undelivered, so every pass starts again.
+        self.reading.rewind();
+        match interruption {
+            Interruption::Fatal(error) => return Err(error),
+            Interruption::Kafka(error) => tolerate(error)?,
+            Interruption::Stop(dimension, reason) => self.shared.status.stop(dimension, reason),
+            Interruption::Unsound(index, halt) => {
+                let halted = self.halt_before_work(index, halt);
+                return self.settle(halted);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn tolerate(error: KafkaError) -> Result<(), KafkaError> {
+    match error {
+        KafkaError::Passing(trouble) => {
+            kafka::warn(&trouble);
+            Ok(())
+        }
+        lasting => Err(lasting),
+    }
+}
