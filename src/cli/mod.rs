@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use crate::config::{ConfigError, Plan};
+use crate::pipeline::LocalError;
 use crate::stream::ServiceError;
 
 /// A streaming engine for slowly changing dimensions.
@@ -64,7 +65,9 @@ pub fn main() -> ExitCode {
         Ok(Ended::Done) => ExitCode::SUCCESS,
         Err(error) => {
             cli.logging.report(&error);
-            let in_config = error.is::<ConfigError>() || matches!(error.downcast_ref(), Some(ServiceError::Config(_)));
+            let in_config = error.is::<ConfigError>()
+                || matches!(error.downcast_ref(), Some(ServiceError::Config(_)))
+                || matches!(error.downcast_ref(), Some(LocalError::Config(_)));
             ExitCode::from(if in_config { 2 } else { 1 })
         }
     }

@@ -58,6 +58,14 @@ pub struct Mark {
     pub snapshot: u64,
 }
 
+impl<'a> Change<'a> {
+    /// A delete that no record stands for, of the member that `row` belongs to.
+    pub fn delete(row: Row<'a>, source: SourceId, time: i64) -> Self {
+        let (action, sequence, position) = (Action::Delete, Sequence::None, Position::default());
+        Self { action, row, source, time, sequence, position, committed: None, snapshot: 0, unavailable: None }
+    }
+}
+
 impl Position {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()

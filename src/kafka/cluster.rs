@@ -8,6 +8,7 @@ use rdkafka::Offset;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError as ClientError;
+use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::types::RDKafkaErrorCode;
 
 use super::context::Context;
@@ -76,21 +77,21 @@ impl Cluster {
 
     /// The offsets that each partition holds, committed or not.
     pub fn extents(&self, partitions: &[Partition]) -> Result<Vec<Range<i64>>, KafkaError> {
-        let offsets = |end: Offset| -> Result<Vec<i64>, KafkaError> {
-            let asked = list_of(partitions.iter().map(|partition| (partition, end)));
-            let failed = |error| KafkaError::of(format_args!("read the offsets of {}", partitions[0].topic), &error);
-            let answers = self.uncommitted.offsets_for_times(asked, PATIENCE).map_err(failed)?;
-            let offset = |answer: &rdkafka::topic_partition_list::TopicPartitionListElem<'_>| match answer.offset() {
-                Offset::Offset(offset) => answer.error().map(|()| offset),
-                _ => answer.error().and(Err(ClientError::OffsetFetch(RDKafkaErrorCode::LeaderNotAvailable))),
-            };
-            answers.elements().iter().map(offset).collect::<Result<_, _>>().map_err(failed)
-        };
-        if partitions.is_empty() {
-            return Ok(Vec::new());
-        }
-        let starts = retrying(|| offsets(Offset::Beginning))?;
-        Ok(starts.into_iter().zip(retrying(|| offsets(Offset::End))?).map(|(start, end)| start..end).collect())
+        let starts = retrying(|| offsets(&self.uncommitted, partitions, Offset::Beginning))?;
+        let ends = retrying(|| offsets(&self.uncommitted, partitions, Offset::End))?;
+        Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end).collect())
+    }
+
+    /// Like `topic_extents`, but waits for the transactions that are open now to end. In a partition with one writer
+    /// at a time, the end then lies between two transactions.
+    pub fn settled_extents(&self, topic: &str) -> Result<Vec<(Partition, Range<i64>)>, KafkaError> {
+        let (partitions, held): (Vec<_>, Vec<_>) = self.topic_extents(topic)?.into_iter().unzip();
+        let ends = retrying_for(PATIENCE * 9, || {
+            let stable = offsets(&self.stable, &partitions, Offset::End)?;
+            let settled = stable.iter().zip(&held).all(|(stable, held)| *stable >= held.end);
+            settled.then_some(stable).ok_or_else(|| KafkaError::Passing(format!("a transaction stays open in {topic}")))
+        })?;
+        Ok(partitions.into_iter().zip(held.iter().zip(ends).map(|(held, end)| held.start..end)).collect())
     }
 
     /// Each partition of a topic with the offsets that it holds. There are none if there is no such topic.
@@ -186,16 +187,32 @@ impl Cluster {
     }
 }
 
+fn offsets(consumer: &BaseConsumer<Context>, partitions: &[Partition], at: Offset) -> Result<Vec<i64>, KafkaError> {
+    let Some(first) = partitions.first() else { return Ok(Vec::new()) };
+    let failed = |error| KafkaError::of(format_args!("read the offsets of {}", first.topic), &error);
+    let asked = list_of(partitions.iter().map(|partition| (partition, at)));
+    let answers = consumer.offsets_for_times(asked, PATIENCE).map_err(failed)?;
+    let offset = |answer: &TopicPartitionListElem<'_>| match answer.offset() {
+        Offset::Offset(offset) => answer.error().map(|()| offset),
+        _ => answer.error().and(Err(ClientError::OffsetFetch(RDKafkaErrorCode::LeaderNotAvailable))),
+    };
+    answers.elements().iter().map(offset).collect::<Result<_, _>>().map_err(failed)
+}
+
 fn admin_options() -> AdminOptions {
     AdminOptions::new().request_timeout(Some(PATIENCE * 3)).operation_timeout(Some(PATIENCE))
 }
 
 /// A topic that was just made takes a moment to reach every broker.
-fn retrying<T>(mut ask: impl FnMut() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
+fn retrying<T>(ask: impl FnMut() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
+    retrying_for(PATIENCE, ask)
+}
+
+fn retrying_for<T>(patience: Duration, mut ask: impl FnMut() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
     let started = Instant::now();
     loop {
         match ask() {
-            Err(KafkaError::Passing(_)) if started.elapsed() < PATIENCE => {
+            Err(KafkaError::Passing(_)) if started.elapsed() < patience => {
                 std::thread::sleep(Duration::from_millis(20))
             }
             answer => return answer,

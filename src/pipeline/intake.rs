@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 
 use super::inbox::{Letter, Parcel};
-use super::{Binding, DeadLetter, Outbox, Refusal, Shard, Workspace};
+use super::{Binding, DeadLetter, Decide, Outbox, Refusal, Shard, Sweep, Workspace};
 use crate::codec::{Decoded, Decoder, Mapper, Record};
 use crate::config::spec::{OnError, OnTruncate};
 use crate::dimension::Fault;
@@ -20,6 +20,7 @@ pub struct Intake {
     decoders: Vec<Decoder>,
     handles: Vec<Handle>,
     rejects_in_a_row: u32,
+    sweep: Option<Sweep>,
 }
 
 /// Where records come from.
@@ -40,6 +41,9 @@ pub enum Halt {
     /// Something that the record needs is out of reach. It should be offered again after a while.
     #[error("{0}")]
     Later(String),
+    /// A letter has been worked on as far as one transaction should go. It should be offered again after the commit.
+    #[error("a letter is unfinished")]
+    Unfinished,
     #[error(transparent)]
     State(#[from] StateError),
 }
@@ -54,7 +58,7 @@ pub struct Stopped {
 impl Intake {
     pub fn new(shard: Shard) -> Self {
         let decoders = shard.binding.dimension.sources.iter().map(|source| Decoder::new(source)).collect();
-        Self { shard, has_new_members: false, decoders, handles: Vec::new(), rejects_in_a_row: 0 }
+        Self { shard, has_new_members: false, decoders, handles: Vec::new(), rejects_in_a_row: 0, sweep: None }
     }
 
     /// Takes records of one source partition, in order, and advances the checkpoint past them.
@@ -86,6 +90,16 @@ impl Intake {
         match Letter::decode(bytes, &headers)? {
             Letter::Parcel(parcel, records) => self.take_parcel(&parcel, &records, now, arena, out),
         }
+    }
+
+    /// Starts or carries on the sweep that a letter calls for.
+    pub fn sweep(&mut self, decide: Decide<'_>, now: i64, out: &mut Outbox) -> Result<(), Halt> {
+        let mut sweep = self.sweep.take().map_or_else(|| Sweep::start(&self.shard, decide), Ok)?;
+        if sweep.step(&mut self.shard, decide, now, out)? {
+            return Ok(());
+        }
+        self.sweep = Some(sweep);
+        Err(Halt::Unfinished)
     }
 
     fn take_parcel(

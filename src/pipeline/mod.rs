@@ -3,12 +3,16 @@
 mod dead_letter;
 pub mod inbox;
 mod intake;
+mod local;
 mod outbox;
 mod router;
 mod shard;
+mod sweep;
 
 pub use dead_letter::{CODE_HEADER, DeadLetter};
 pub use intake::{Halt, Intake, Origin, Stopped, lost_input};
+pub use local::{LocalError, LocalStore};
 pub use outbox::{Destination, Message, Outbox, Tally};
 pub use router::Router;
 pub use shard::{Binding, OutputTopic, Refusal, Shard, Taken, Workspace, publish};
+pub use sweep::{Decide, Sweep};

@@ -77,6 +77,13 @@ impl<'a, 's> StoredPast<'a, 's> {
         Ok(Member { facts, marks, timeline })
     }
 
+    /// Loads the rest of a member's timeline.
+    pub fn whole(mut member: StoredMember<'a, 's>) -> Result<StoredMember<'a, 's>, StateError> {
+        member.timeline.load_all();
+        member.timeline.past.check()?;
+        Ok(member)
+    }
+
     #[inline]
     pub fn check(&mut self) -> Result<(), StateError> {
         self.error.take().map_or(Ok(()), Err)

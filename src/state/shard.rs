@@ -117,13 +117,17 @@ impl ShardState {
         !self.cache.value(handle).is_empty()
     }
 
-    /// A member with its whole timeline, which is empty if the member is not known.
-    pub fn whole_member<'a>(&self, member_key: &'a [u8], arena: &'a Bump) -> Result<StoredMember<'a, '_>, StateError> {
-        let head = self.get(Key::Head(member_key).encode(arena), arena)?;
-        let mut member = StoredPast::member(self, member_key, head, arena)?;
-        member.timeline.load_all();
-        member.timeline.past.check()?;
-        Ok(member)
+    /// A member whose head need not have been fetched. Its timeline is empty if it is not known.
+    pub fn member<'a>(&self, member_key: &'a [u8], arena: &'a Bump) -> Result<StoredMember<'a, '_>, StateError> {
+        StoredPast::member(self, member_key, self.get(Key::Head(member_key).encode(arena), arena)?, arena)
+    }
+
+    /// The business key and head of each member that the disk lacks, or has an older state of.
+    pub fn unsaved_heads(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        self.cache.dirty().filter_map(|(key, head)| match Key::decode(key) {
+            Some(Key::Head(member_key)) => Some((member_key, head)),
+            _ => None,
+        })
     }
 
     /// Visits the business key and head of each member on disk, in key order from `start`, until `visit` returns false.

@@ -16,6 +16,7 @@ mod link;
 mod metrics;
 mod monitor;
 mod reading;
+mod replica;
 mod service;
 pub mod setup;
 mod shared;
@@ -28,6 +29,7 @@ mod worker;
 
 pub use link::{KafkaLink, Link, Survey};
 pub use metrics::Metrics;
+pub use replica::Replica;
 pub use service::{Service, Until};
 pub use shared::Shared;
 pub use status::Status;
@@ -37,6 +39,7 @@ pub use worker::Worker;
 
 use crate::config::ConfigError;
 use crate::kafka::KafkaError;
+use crate::pipeline::LocalError;
 use crate::state::StateError;
 
 /// Why the service cannot start or go on.
@@ -51,6 +54,15 @@ pub enum ServiceError {
     /// The message has the remedy.
     #[error("{0}")]
     Refused(String),
+}
+
+impl From<LocalError> for ServiceError {
+    fn from(error: LocalError) -> Self {
+        match error {
+            LocalError::Config(error) => error.into(),
+            LocalError::State(error) => error.into(),
+        }
+    }
 }
 
 /// The wall clock, in microseconds since 1970.

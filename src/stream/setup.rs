@@ -139,7 +139,7 @@ fn create(cluster: &Cluster, reader: &Reader, dimension: &Dimension) -> Result<M
     for topic in dimension.sources.iter().filter_map(|source| source.spec.topic.as_ref()) {
         most_partitions = most_partitions.max(cluster.partition_count(topic)?);
     }
-    let lineage = fastrand::u64(..);
+    let lineage = fastrand::u64(1..);
     let manifest = match direct_topic(dimension).zip(most_partitions) {
         Some((topic, partitions)) if is_keyed(cluster, reader, dimension, topic)? => {
             Manifest::new(dimension, lineage, partitions, Placement::Direct { topic: topic.clone() })

@@ -211,6 +211,10 @@ impl<L: Link> Worker<L> {
             self.commit()?;
         }
         halts.into_iter().try_for_each(|(index, halt)| {
+            if matches!(halt, Halt::Unfinished) {
+                self.rearranged = true;
+                return Ok(());
+            }
             self.tasks[index].keeper().map_or(Ok(()), Keeper::write_back)?;
             self.halt_before_work(index, halt)
         })
@@ -223,6 +227,7 @@ impl<L: Link> Worker<L> {
         self.rearranged = true;
         match halt {
             Halt::Later(trouble) => kafka::warn(&trouble),
+            Halt::Unfinished => {}
             Halt::State(error @ StateError::Disk(_)) => return Err(error.into()),
             Halt::State(error) => {
                 self.shared.status.stop(task.duty.dimension, format!("partition {}: {error}", task.claim.index))
