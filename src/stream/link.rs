@@ -86,9 +86,15 @@ pub struct KafkaLink {
 impl KafkaLink {
     /// `name` is the worker's: the same after a restart, and never shared by two that are alive.
     pub fn join(cluster: Arc<Cluster>, topology: &Topology, name: &str) -> Result<Self, KafkaError> {
+        // A static member that returns gets its old partitions and causes no rebalance, so a topic or partition that
+        // came while it was away would never be read. Under another name it is a new member.
+        let (topics, mut layout) = (topology.subscription(), crc32fast::Hasher::new());
+        for topic in &topics {
+            layout.update(format!("{topic}:{},", cluster.partition_count(topic)?.unwrap_or(0)).as_bytes());
+        }
         Ok(Self {
             producer: None,
-            membership: Membership::join(&cluster.settings, name, &topology.subscription())?,
+            membership: Membership::join(&cluster.settings, &format!("{name}-{:08x}", layout.finalize()), &topics)?,
             reader: Reader::new(&cluster.settings)?,
             survey: None,
             transactional_id: format!("{}.{name}", cluster.settings.spec().group),
