@@ -3,3 +3,7 @@
 
 #[allow(dead_code, reason = "each test file uses a different part of the harness")]
 pub mod support;
+
+mod debezium_postgres;
+mod examples;
+mod service;
