@@ -1,7 +1,7 @@
 //! A streaming engine for slowly changing dimensions.
 //!
 //! Imports point down this list, never up: `cli`, `http`, `stream`, `pipeline`, then `kafka`, `state`, `codec` and
-//! `config`, and last `dimension`.
+//! `config`, and last `registry` and `dimension`.
 
 #![deny(unsafe_code)]
 
@@ -12,5 +12,6 @@ pub mod dimension;
 pub mod http;
 pub mod kafka;
 pub mod pipeline;
+pub mod registry;
 pub mod state;
 pub mod stream;

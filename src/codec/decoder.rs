@@ -6,6 +6,7 @@ use super::{Circumstances, Mapper, Payload, Record};
 use crate::config::spec::Envelope as EnvelopeKind;
 use crate::config::{Origin, Source};
 use crate::dimension::{Action, Change, Code, Fault, Kind, Raw, Row};
+use crate::registry::RegistryError;
 
 /// A larger record is rejected unread.
 pub const MAX_RECORD_BYTES: usize = 4 << 20;
@@ -25,6 +26,15 @@ pub enum Decoded<'a> {
     Nothing,
 }
 
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Undecoded {
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    /// Nothing is known to be wrong with the record, so it must be neither rejected nor passed over.
+    #[error(transparent)]
+    Registry(#[from] RegistryError),
+}
+
 /// A Kafka key that holds a business key and nothing else.
 #[derive(Clone, Copy, Debug)]
 pub struct RecordKey<'a> {
@@ -39,12 +49,12 @@ impl Decoder {
     }
 
     #[inline]
-    pub fn decode<'a>(&mut self, record: &Record<'a>, mapper: &Mapper<'a>, now: i64) -> Result<Decoded<'a>, Fault> {
+    pub fn decode<'a>(&mut self, record: &Record<'a>, mapper: &Mapper<'a>, now: i64) -> Result<Decoded<'a>, Undecoded> {
         let kind = mapper.source.spec.envelope;
         let payload = match record.value {
             Some(value) if value.len() > MAX_RECORD_BYTES => {
                 let cause = format_args!("the record has {} bytes, and the limit is {MAX_RECORD_BYTES}", value.len());
-                return Err(Code::TooLarge.because(cause));
+                return Err(Code::TooLarge.because(cause).into());
             }
             // Tools that load a topic from text write a tombstone as an empty value.
             None | Some([]) if kind == EnvelopeKind::Debezium => None,
@@ -57,7 +67,7 @@ impl Decoder {
             None => {
                 about.action = Action::Delete;
                 let cause = "a tombstone deletes the member of its Kafka key, but this key holds no business key";
-                self.read_key(record, mapper).ok_or_else(|| Code::NullKey.because(cause))?.fields
+                self.read_key(record, mapper)?.ok_or_else(|| Code::NullKey.because(cause))?.fields
             }
             Some(Payload { fields, envelope: None }) => fields,
             Some(Payload { fields, envelope: Some(envelope) }) => {
@@ -68,7 +78,7 @@ impl Decoder {
                 };
                 (about.position, about.committed) = (envelope.position, envelope.committed);
                 if about.action == Action::Delete {
-                    self.complete_from_key(fields, record, mapper);
+                    self.complete_from_key(fields, record, mapper)?;
                 }
                 fields
             }
@@ -76,25 +86,31 @@ impl Decoder {
         Ok(mapper.change(fields, &about)?.map_or(Decoded::Filtered, Decoded::Change))
     }
 
-    pub fn key<'a>(&mut self, record: &Record<'a>, mapper: &Mapper<'a>) -> Option<RecordKey<'a>> {
-        let key = self.read_key(record, mapper)?;
+    pub fn key<'a>(&mut self, record: &Record<'a>, mapper: &Mapper<'a>) -> Result<Option<RecordKey<'a>>, Undecoded> {
+        let Some(key) = self.read_key(record, mapper)? else { return Ok(None) };
         let key_feeds = mapper.source.feeds.iter().filter(|feed| mapper.rules.columns[feed.column].kind == Kind::Key);
         let varying = key_feeds.filter(|feed| !matches!(feed.origin, Origin::Constant(_))).count();
-        let row = mapper.key_row(key.fields).filter(|_| key.count == varying)?;
-        Some(RecordKey { row, framing: key.framing })
+        let row = mapper.key_row(key.fields).filter(|_| key.count == varying);
+        Ok(row.map(|row| RecordKey { row, framing: key.framing }))
     }
 
     /// Under the default replica identity, `before` may lack what the key has.
-    fn complete_from_key<'a>(&mut self, fields: &mut [Raw<'a>], record: &Record<'a>, mapper: &Mapper<'a>) {
-        let Some(key) = self.read_key(record, mapper) else { return };
+    fn complete_from_key<'a>(
+        &mut self,
+        fields: &mut [Raw<'a>],
+        record: &Record<'a>,
+        mapper: &Mapper<'a>,
+    ) -> Result<(), Undecoded> {
+        let Some(key) = self.read_key(record, mapper)? else { return Ok(()) };
         for (field, from_key) in fields.iter_mut().zip(key.fields) {
             if matches!(field, Raw::Absent | Raw::Null) && *from_key != Raw::Absent {
                 *field = *from_key;
             }
         }
+        Ok(())
     }
 
-    fn read_key<'a>(&mut self, record: &Record<'a>, mapper: &Mapper<'a>) -> Option<KeyPayload<'a>> {
+    fn read_key<'a>(&mut self, record: &Record<'a>, mapper: &Mapper<'a>) -> Result<Option<KeyPayload<'a>>, Undecoded> {
         let only_field = match mapper.rules.key[..] {
             [column] => mapper.source.feeds.iter().find_map(|feed| match &feed.origin {
                 Origin::Fields(fields) if feed.column == column => fields.first().copied(),
@@ -102,7 +118,7 @@ impl Decoder {
             }),
             _ => None,
         };
-        let key = record.key.filter(|key| key.len() <= MAX_RECORD_BYTES)?;
-        self.reader.read_key(key, only_field, mapper.source, mapper.arena)
+        let key = record.key.filter(|key| key.len() <= MAX_RECORD_BYTES);
+        Ok(key.and_then(|key| self.reader.read_key(key, only_field, mapper.source, mapper.arena)))
     }
 }

@@ -11,7 +11,7 @@ pub mod json;
 mod mapper;
 mod record;
 
-pub use decoder::{Decoded, Decoder, MAX_RECORD_BYTES, RecordKey};
+pub use decoder::{Decoded, Decoder, MAX_RECORD_BYTES, RecordKey, Undecoded};
 pub use encoder::Encoder;
 pub use mapper::{Circumstances, Mapper};
 pub use record::{Header, Payload, Record};

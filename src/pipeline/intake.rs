@@ -4,9 +4,10 @@ use bumpalo::Bump;
 
 use super::inbox::{Letter, Parcel};
 use super::{Binding, DeadLetter, Decide, Outbox, Refusal, Shard, Sweep, Workspace};
-use crate::codec::{Decoded, Decoder, Mapper, Record};
+use crate::codec::{Decoded, Decoder, Mapper, Record, Undecoded};
 use crate::config::spec::{OnError, OnTruncate};
 use crate::dimension::Fault;
+use crate::registry::RegistryError;
 use crate::state::{Handle, Placement, StateError};
 
 /// Enough records to overlap their cache misses, and few enough that they stay in the processor's cache.
@@ -53,6 +54,15 @@ pub struct Stopped {
     /// The offset of the first record that was not taken.
     pub offset: i64,
     pub halt: Halt,
+}
+
+impl From<RegistryError> for Halt {
+    fn from(error: RegistryError) -> Self {
+        match error {
+            RegistryError::Outage(trouble) => Self::Later(trouble),
+            RegistryError::Refused(reason) => Self::Stop(reason),
+        }
+    }
 }
 
 impl Intake {
@@ -146,7 +156,7 @@ impl Intake {
             }
             Ok(decoded)
         };
-        let decoded: Vec<Result<_, Fault>> = records.iter().map(&mut decode).collect();
+        let decoded: Vec<Result<_, Undecoded>> = records.iter().map(&mut decode).collect();
         let fetched = self.shard.state.fetch_heads(&keys, &mut self.handles);
         fetched.map_err(|error| Stopped { offset: records[0].offset, halt: error.into() })?;
 
@@ -157,10 +167,13 @@ impl Intake {
                 Ok(Decoded::Change(change)) => {
                     let (key, handle) = (keys[changes], self.handles[changes]);
                     changes += 1;
-                    if !self.shard.state.is_known(handle) {
-                        self.check_placement(record, key, origin, &mapper).map_err(stopped)?;
+                    if !self.shard.state.is_known(handle)
+                        && let Some(fault) = self.check_placement(record, key, origin, &mapper).map_err(stopped)?
+                    {
+                        Err(fault.into())
+                    } else {
+                        self.shard.apply(binding, change, key, handle, work, out).map(|taken| taken.report)
                     }
-                    self.shard.apply(binding, change, key, handle, work, out).map(|taken| taken.report)
                 }
                 Ok(Decoded::Truncate(_)) if mapper.source.spec.on_truncate == OnTruncate::Stop => {
                     let remedy = "its members would stay current though they are gone. Set `on_truncate` on the source";
@@ -171,7 +184,8 @@ impl Intake {
                     out.tally.ignored += 1;
                     continue;
                 }
-                Err(fault) => Err(fault.clone().into()),
+                Err(Undecoded::Fault(fault)) => Err(fault.clone().into()),
+                Err(Undecoded::Registry(error)) => return Err(stopped(error.clone().into())),
             };
             match taken {
                 Ok(report) => {
@@ -186,22 +200,27 @@ impl Intake {
     }
 
     /// In a direct source a member stays in one partition only while its Kafka key is its business key, spelled one way.
+    /// A fault is the record's own.
     fn check_placement<'a>(
         &mut self,
         record: &Record<'a>,
         head_key: &[u8],
         origin: Origin<'_>,
         mapper: &Mapper<'a>,
-    ) -> Result<(), Halt> {
+    ) -> Result<Option<Fault>, Halt> {
         if self.shard.binding.manifest.placement == Placement::ByKey {
-            return Ok(());
+            return Ok(None);
         }
         self.has_new_members = true;
-        let key = self.decoders[origin.source].key(record, mapper);
+        let key = match self.decoders[origin.source].key(record, mapper) {
+            Ok(key) => key,
+            Err(Undecoded::Fault(fault)) => return Ok(Some(fault)),
+            Err(Undecoded::Registry(error)) => return Err(error.into()),
+        };
         let cause = match key.filter(|key| *mapper.rules.member_key(key.row, mapper.arena) == head_key[1..]) {
             None => "has a Kafka key that is not its business key",
             Some(key) if *self.shard.state.checkpoint.key_framing.get_or_insert(key.framing) == key.framing => {
-                return Ok(());
+                return Ok(None);
             }
             Some(_) => "has its Kafka key written in another way than the records before it",
         };

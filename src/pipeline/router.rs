@@ -8,7 +8,7 @@ use bumpalo::Bump;
 
 use super::inbox::{self, Parcel};
 use super::{Binding, Destination, Halt, Message, Origin, Outbox, Stopped};
-use crate::codec::{Decoded, Decoder, Mapper, Record};
+use crate::codec::{Decoded, Decoder, Mapper, Record, Undecoded};
 
 /// Parcels are cut at about this size.
 const PARCEL_BYTES: usize = 256 << 10;
@@ -54,7 +54,11 @@ impl Router {
                     out.tally.ignored += 1;
                     continue;
                 }
-                Ok(Decoded::Truncate(_)) | Err(_) => home,
+                Ok(Decoded::Truncate(_)) | Err(Undecoded::Fault(_)) => home,
+                Err(Undecoded::Registry(error)) => {
+                    self.send(&Parcel { to: record.offset, ..parcel }, home, out);
+                    return Err(Stopped { offset: record.offset, halt: error.into() });
+                }
             };
             encoded.clear();
             inbox::write_record(record, &mut encoded);

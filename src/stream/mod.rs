@@ -40,6 +40,7 @@ pub use worker::Worker;
 use crate::config::ConfigError;
 use crate::kafka::KafkaError;
 use crate::pipeline::LocalError;
+use crate::registry::RegistryError;
 use crate::state::StateError;
 
 /// Why the service cannot start or go on.
@@ -51,6 +52,8 @@ pub enum ServiceError {
     Kafka(#[from] KafkaError),
     #[error(transparent)]
     State(#[from] StateError),
+    #[error(transparent)]
+    Registry(#[from] RegistryError),
     /// The message has the remedy.
     #[error("{0}")]
     Refused(String),

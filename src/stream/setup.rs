@@ -7,7 +7,7 @@ use bumpalo::Bump;
 
 use super::catalog::Catalog;
 use super::{Deployed, ServiceError};
-use crate::codec::{Decoded, Decoder, Encoder, Mapper};
+use crate::codec::{Decoded, Decoder, Encoder, Mapper, Undecoded};
 use crate::config::spec::Envelope;
 use crate::config::{Dimension, require};
 use crate::kafka::{Cluster, KafkaError, Reader, TopicSettings};
@@ -181,11 +181,14 @@ fn is_keyed(cluster: &Cluster, reader: &Reader, dimension: &Dimension, topic: &s
     reader.read_ranges(&cluster.topic_extents(topic)?, |_, records| {
         for record in records {
             let mapper = Mapper { rules, source, arena: &Bump::new() };
-            if let Ok(Decoded::Change(change)) = decoder.decode(record, &mapper, 0) {
-                let member = rules.member_key(change.row, mapper.arena);
-                keyed =
-                    decoder.key(record, &mapper).is_some_and(|key| rules.member_key(key.row, mapper.arena) == member);
-                return Ok::<_, KafkaError>(ControlFlow::Break(()));
+            match decoder.decode(record, &mapper, 0).and_then(|decoded| Ok((decoded, decoder.key(record, &mapper)?))) {
+                Ok((Decoded::Change(change), key)) => {
+                    let member = rules.member_key(change.row, mapper.arena);
+                    keyed = key.is_some_and(|key| rules.member_key(key.row, mapper.arena) == member);
+                    return Ok(ControlFlow::Break(()));
+                }
+                Err(Undecoded::Registry(error)) => return Err(ServiceError::from(error)),
+                _ => {}
             }
         }
         sampled += records.len();
