@@ -8,8 +8,11 @@ CARGO := env cargo
 RELEASE := target/release/dimstream
 BENCH ?= $(RELEASE) streams flink $(RELEASE)
 SHELL_SCRIPTS = $(shell grep -rIlE '(env |shell=)bash$$' .ci benches scripts)
+PYTHON = $(shell scripts/fetch-python)
+PYTHON_SCRIPTS = $(shell find benches scripts tests -name '*.py')
+RUFF_OPTIONS := --config tests/python/ruff.toml --no-cache
 
-.PHONY: build demo test lint schemas bench
+.PHONY: build demo test lint lint-python schemas bench
 
 build:
 	@scripts/setup build
@@ -24,12 +27,18 @@ test:
 	@scripts/setup build java test
 	$(CARGO) test --locked
 
-lint:
+lint: lint-python
 	@scripts/setup build java lint
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	shellcheck --external-sources $(SHELL_SCRIPTS)
 	benches/yardstick/yardstick --lint
+
+lint-python:
+	@scripts/setup lint
+	$(PYTHON) -m ruff format $(RUFF_OPTIONS) --check $(PYTHON_SCRIPTS)
+	$(PYTHON) -m ruff check $(RUFF_OPTIONS) $(PYTHON_SCRIPTS)
+	$(PYTHON) -m mypy --strict --cache-dir target/mypy $(PYTHON_SCRIPTS)
 
 schemas:
 	@scripts/setup build
