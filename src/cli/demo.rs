@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use bumpalo::Bump;
 use clap::Args;
-use comfy_table::presets::UTF8_FULL_CONDENSED;
 use rdkafka::mocking::MockCluster;
 use serde_json::{Map, Value as Json, json};
 
-use super::{Ended, print};
+use super::{Ended, print, screen};
 use crate::config::Plan;
 use crate::kafka::{Cluster, Partition, Producer, Reader, Settings};
 use crate::pipeline::Binding;
@@ -100,9 +99,8 @@ fn tell(settings: &Settings, output: &str, status: &Status) -> anyhow::Result<En
         }
         print(if received == received_before { "   (no event)\n\n" } else { "\n" })?;
     }
-    let mut table = comfy_table::Table::new();
-    table.load_style(UTF8_FULL_CONDENSED).set_header(rows.values().next().into_iter().flat_map(Map::keys));
+    let header = rows.values().next().into_iter().flat_map(Map::keys).map(String::as_str);
     let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    table.add_rows(rows.values().map(|row| row.values().map(text)));
-    print(&format!("The last event of each surrogate key is the dimension table:\n{table}\n"))
+    let table = screen::table(header, rows.values().map(|row| row.values().map(text).collect()));
+    print(&format!("The last event of each surrogate key is the dimension table:\n{table}"))
 }

@@ -1,8 +1,11 @@
 //! The command line: one file for each command. Nothing else in the crate prints.
 
 mod demo;
+mod export;
+mod history;
 mod logging;
 mod run;
+mod screen;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -30,6 +33,10 @@ enum Command {
     Run(run::Run),
     /// Show the service at work, with nothing else installed
     Demo(demo::Demo),
+    /// Write the dimension table as JSON Lines, CSV or Parquet
+    Export(export::Export),
+    /// Show one member's timeline
+    History(history::History),
     /// Print the config's JSON Schema
     Schema,
 }
@@ -59,6 +66,8 @@ pub fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Run(command) => command.run(),
         Command::Demo(command) => command.run(),
+        Command::Export(command) => command.run(),
+        Command::History(command) => command.run(),
         Command::Schema => print(&crate::config::spec::json_schema()),
     };
     match outcome {

@@ -7,6 +7,7 @@ pub mod debezium;
 mod decoder;
 mod encoder;
 mod evaluate;
+pub mod export;
 pub mod json;
 mod mapper;
 mod record;

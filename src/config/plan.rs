@@ -4,11 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
+use bumpalo::Bump;
 use bytesize::ByteSize;
 
 use super::spec::{ConfigSpec, DimensionSpec, HttpSpec, KafkaSpec, RegistrySpec, SourceSpec, StateSpec};
 use super::{ConfigError, Source, TimeFrom, columns, from_yaml, nearest, require, table};
-use crate::dimension::{EventKind, Order, Rules};
+use crate::dimension::{Cell, EventKind, Order, Raw, Rules, Spelling};
 
 const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
 
@@ -95,6 +96,19 @@ impl Dimension {
     /// The index of the source that `--source` names, or of the only one.
     pub fn source(&self, name: Option<&str>) -> Result<usize, ConfigError> {
         choose("source", name, self.sources.iter().map(|source| &*source.name))
+    }
+
+    /// The business key that a command was given, one word for each key column.
+    pub fn member_key(&self, words: &[String]) -> Result<Vec<u8>, ConfigError> {
+        let (rules, arena) = (&self.rules, Bump::new());
+        require!(words.len() == rules.key.len(), "give one value for each key column: {}", self.spec.key.join(", "));
+        let mut row = vec![Cell::Absent; rules.columns.len()];
+        for (word, &index) in words.iter().zip(&rules.key) {
+            let column = &rules.columns[index];
+            let cell = Raw::Text(word).to_cell(column.of_type, &Spelling::default(), &arena);
+            row[index] = cell.map_err(|cause| format!("key column `{}`: {cause}", column.name))?;
+        }
+        Ok(rules.member_key(&row, &arena).into())
     }
 
     /// Warns, once for each source, of what none of its records has supplied.

@@ -63,10 +63,6 @@ impl<'a> Version<'a> {
             ends_version.then_some((index, Self { row: entry.row, span: entry.span, to, member, current_key }))
         })
     }
-
-    pub fn is_valid_at(&self, time: i64) -> bool {
-        self.span.from <= time && self.to.is_none_or(|to| time < to)
-    }
 }
 
 /// Appends the events that turn `before` into `after`: removals first, so that no reader sees two open versions, and

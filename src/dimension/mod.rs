@@ -38,7 +38,7 @@ pub use event::{Event, EventKind, Version};
 pub use fault::{Code, Fault};
 pub use member::{Applied, Facts, Member, Outcome, Surroundings};
 pub use rules::{Column, Grain, Kind, OnDelete, OnFixedChange, Order, Role, Rules, SourceId, SourceRule};
-pub use spelling::{Spelling, TimeFormat};
+pub use spelling::{Spelling, TimeFormat, parse_instant};
 pub use surrogate::{Issued, KeyIssuer, KeyStrategy, SurrogateKeys};
 pub use table::{Constant, Content, Field, Table};
 pub use timeline::{Entry, Past, Presence, Span, Timeline, thin};

@@ -173,6 +173,13 @@ impl Spelling {
     }
 }
 
+/// A time as someone types it in a command or a test case. It is in UTC unless it says otherwise.
+pub fn parse_instant(text: &str) -> Result<i64, String> {
+    let spelling = Spelling::default();
+    let instant = spelling.read_time(text, false).map(|written| spelling.instant_of(written));
+    instant.map_err(|_| format!("`{text}` is not a time such as 2024-03-05 or 2024-03-05T09:30:00Z"))
+}
+
 fn micros(offset: Offset) -> i64 {
     i64::from(offset.seconds()) * SECOND
 }

@@ -110,6 +110,16 @@ impl Table {
             || ((renumbered_first || !std::ptr::eq(old.row, new.row)) && self.fields.iter().any(field_differs))
     }
 
+    /// Goes by the validity that readers see. An unknown member stands in at any time.
+    pub fn is_valid_at(&self, version: &Version<'_>, time: i64) -> bool {
+        let starts_early =
+            |field: &Field| matches!(field.content, Content::ValidFrom { first: Some(first) } if first <= time);
+        let has_started = version.span.from <= time
+            || version.span.key <= 0
+            || (version.span.number == 1 && self.fields.iter().any(starts_early));
+        has_started && version.to.is_none_or(|to| time < to)
+    }
+
     /// The unknown members, each open since the first version's start or, with none configured, since 1970.
     pub fn unknown_versions<'a>(&'a self, arena: &'a Bump) -> impl Iterator<Item = Version<'a>> {
         self.unknown_members.iter().map(|(key, row)| Version {
