@@ -25,12 +25,12 @@ demo:
 
 test:
 	@scripts/setup build java test
-	$(CARGO) test --locked
+	$(CARGO) test --locked --all-features
 
 lint: lint-python
 	@scripts/setup build java lint
 	$(CARGO) fmt --check
-	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(CARGO) clippy --locked --all-targets --all-features -- -D warnings
 	shellcheck --external-sources $(SHELL_SCRIPTS)
 	benches/yardstick/yardstick --lint
 

@@ -1,7 +1,7 @@
 //! A streaming engine for slowly changing dimensions.
 //!
-//! Imports point down this list, never up: `cli`, `http`, `stream`, `pipeline`, then `kafka`, `state`, `codec` and
-//! `config`, and last `registry` and `dimension`.
+//! Imports point down this list, never up: `cli`, `http`, `warehouse`, `stream`, `pipeline`, then `kafka`, `state`,
+//! `codec` and `config`, and last `registry` and `dimension`.
 
 #![deny(unsafe_code)]
 
@@ -15,3 +15,4 @@ pub mod pipeline;
 pub mod registry;
 pub mod state;
 pub mod stream;
+pub mod warehouse;
