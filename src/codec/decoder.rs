@@ -45,6 +45,11 @@ pub struct RecordKey<'a> {
 
 impl Decoder {
     pub fn new(source: &Source) -> Self {
+        Self::json(source)
+    }
+
+    /// Reads JSON, whatever the source's `format`.
+    pub fn json(source: &Source) -> Self {
         Self { reader: JsonReader::new(source) }
     }
 

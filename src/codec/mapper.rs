@@ -40,7 +40,7 @@ impl<'a> Mapper<'a> {
         let Self { rules, source, arena } = *self;
         let marked = !source.delete_when.is_empty() && source.delete_when.iter().all(|when| self.holds(when, fields));
         let action = if marked { Action::Delete } else { about.action };
-        let (row, mut faults) = self.row(fields);
+        let (row, mut faults) = self.row(fields, |_| true);
         if action == Action::Delete {
             faults.retain(|(column, _)| rules.columns[*column].kind == Kind::Key);
         } else if let Some(filter) = &source.filter {
@@ -78,16 +78,19 @@ impl<'a> Mapper<'a> {
 
     /// A row in which the key columns, at least, have values, if the fields give them.
     pub fn key_row(&self, fields: &[Raw<'a>]) -> Option<Row<'a>> {
-        let (row, _) = self.row(fields);
+        let is_key = |feed: &Feed| self.rules.columns[feed.column].kind == Kind::Key;
+        let is_derived =
+            self.source.feeds.iter().any(|feed| is_key(feed) && matches!(feed.origin, Origin::Expression(_)));
+        let (row, _) = self.row(fields, |feed| is_derived || is_key(feed));
         self.require_key(row).is_ok().then_some(row)
     }
 
-    /// Fills every column that can be filled, and says what is wrong with the others.
+    /// Fills every needed column that can be filled, and says what is wrong with the others.
     #[inline]
-    fn row(&self, fields: &[Raw<'a>]) -> (&'a mut [Cell<'a>], Vec<(usize, Fault)>) {
+    fn row(&self, fields: &[Raw<'a>], is_needed: impl Fn(&Feed) -> bool) -> (&'a mut [Cell<'a>], Vec<(usize, Fault)>) {
         let row = self.arena.alloc_slice_fill_copy(self.rules.columns.len(), Cell::Absent);
         let mut faults = Vec::new();
-        for feed in &self.source.feeds {
+        for feed in self.source.feeds.iter().filter(|feed| is_needed(feed)) {
             match self.cell(feed, row, fields) {
                 Ok(cell) => row[feed.column] = cell,
                 Err(fault) => faults.push((feed.column, fault)),

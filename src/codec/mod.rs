@@ -8,6 +8,7 @@ mod decoder;
 mod encoder;
 mod evaluate;
 pub mod export;
+pub mod file;
 pub mod json;
 mod mapper;
 mod record;
