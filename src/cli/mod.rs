@@ -1,9 +1,13 @@
 //! The command line: one file for each command. Nothing else in the crate prints.
 
+mod apply;
 mod demo;
 mod export;
+mod file_options;
+mod files;
 mod history;
 mod logging;
+mod publish;
 mod run;
 mod screen;
 
@@ -37,6 +41,10 @@ enum Command {
     Export(export::Export),
     /// Show one member's timeline
     History(history::History),
+    /// Apply CSV or JSON Lines files to local state, and print the events
+    Apply(apply::Apply),
+    /// Send CSV or JSON Lines files to the service, through Kafka
+    Publish(publish::Publish),
     /// Print the config's JSON Schema
     Schema,
 }
@@ -52,6 +60,8 @@ struct ConfigFile {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Ended {
     Done,
+    /// Done, but for some rows of a file.
+    WithRejects,
 }
 
 impl ConfigFile {
@@ -68,10 +78,13 @@ pub fn main() -> ExitCode {
         Command::Demo(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::History(command) => command.run(),
+        Command::Apply(command) => command.run(),
+        Command::Publish(command) => command.run(),
         Command::Schema => print(&crate::config::spec::json_schema()),
     };
     match outcome {
         Ok(Ended::Done) => ExitCode::SUCCESS,
+        Ok(Ended::WithRejects) => ExitCode::from(3),
         Err(error) => {
             cli.logging.report(&error);
             let in_config = error.is::<ConfigError>()

@@ -53,9 +53,12 @@ pub struct Position(pub [u64; 6]);
 pub struct Mark {
     pub source: SourceId,
     pub position: Position,
+    /// The commit time at that position. In log order with no positions, the time of the last change that had an effect.
     pub committed: i64,
-    /// The last published snapshot that had the member, or 0.
+    /// The latest snapshot that was published with the member, or that deleted it; or 0.
     pub snapshot: u64,
+    /// Whether a snapshot has deleted the member, and the source has not had it since.
+    pub has_left: bool,
 }
 
 impl<'a> Change<'a> {
@@ -84,6 +87,9 @@ impl Position {
 impl Mark {
     /// A later commit time at an earlier position is no replay: the database's positions have restarted.
     pub fn has_seen(&self, change: &Change<'_>) -> bool {
+        if change.snapshot != 0 && change.snapshot < self.snapshot {
+            return true;
+        }
         let Some(committed) = change.committed else { return false };
         if change.action == Action::Read {
             return committed < self.committed;
@@ -97,8 +103,7 @@ impl Mark {
             self.position = change.position;
             self.committed = change.committed.unwrap_or(self.committed);
         }
-        if change.snapshot != 0 {
-            self.snapshot = change.snapshot;
-        }
+        self.snapshot = self.snapshot.max(change.snapshot);
+        self.has_left = change.action == Action::Delete && (self.has_left || change.snapshot != 0);
     }
 }

@@ -75,7 +75,7 @@ impl<'a, P: Past<'a>> Member<'a, P> {
         let (mut dirty, mut report) = (false, None);
         if folds {
             let Some(mut entry) = self.place(change, rules)? else {
-                return Ok(Applied { outcome: Outcome::Replayed, dirty: self.mark(mark, change), report: None });
+                return Ok(Applied { outcome: Outcome::Replayed, dirty: self.mark(mark, change, false), report: None });
             };
             report = self.guard_fixed(&mut entry, rules, around.arena)?.or_else(|| self.lacks_value(change, rules));
             dirty = self.splice(entry, around)?;
@@ -83,7 +83,7 @@ impl<'a, P: Past<'a>> Member<'a, P> {
         // Resending an update that changed nothing changes nothing again, so its position need not be stored.
         let forgettable = change.action == Action::Upsert && change.snapshot == 0 && rules.sources.len() == 1;
         if dirty || report.is_some() || !forgettable {
-            dirty |= self.mark(mark, change);
+            dirty |= self.mark(mark, change, dirty && rules.order == Order::Log);
         }
         let outcome = if around.events.len() > events_before { Outcome::Changed } else { Outcome::Unchanged };
         Ok(Applied { outcome, dirty, report })
@@ -108,11 +108,14 @@ impl<'a, P: Past<'a>> Member<'a, P> {
         retained.map(|time| rules.instant(time)).max(self.facts.forgotten_before)
     }
 
-    /// Returns whether the mark moved.
-    fn mark(&mut self, index: Option<usize>, change: &Change<'_>) -> bool {
+    /// Returns whether the mark moved. `dates` has it take the change's time, which an overwrite leaves nowhere else.
+    fn mark(&mut self, index: Option<usize>, change: &Change<'_>, dates: bool) -> bool {
         let before = index.map(|index| self.marks[index]);
         let mut mark = before.unwrap_or(Mark { source: change.source, ..Mark::default() });
         mark.advance(change);
+        if dates && change.committed.is_none() && mark.position.is_empty() {
+            mark.committed = mark.committed.max(change.time);
+        }
         match index {
             Some(index) => self.marks[index] = mark,
             None => self.marks.push(mark),

@@ -4,20 +4,29 @@
 //! letter   format, kind, then by kind:
 //! parcel   topic, partition, from, to, records
 //! record   offset, timestamp, key, value, header count, each header's name and value
+//! rows     a file's label as JSON, then each row's line, the line that it repeats or 0, and its text
+//! end      a snapshot's label as JSON
 //! ```
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
+use super::{FileLabel, SentRow};
 use crate::codec::{Header, Record};
 use crate::state::bytes::{Reader, put_bytes, put_signed, put_unsigned};
 use crate::state::{FORMAT, Manifest, StateError, check_format};
 
 const PARCEL: u8 = 1;
+const ROWS: u8 = 10;
+const SNAPSHOT_END: u8 = 11;
 
 #[derive(Debug)]
 pub enum Letter<'a> {
     Parcel(Parcel<'a>, Vec<Record<'a>>),
+    /// Some of the rows of a published file.
+    Rows(FileLabel, Vec<SentRow<'a>>),
+    /// All the rows of a published snapshot have gone before.
+    SnapshotEnd(FileLabel),
 }
 
 /// The label on those of a source partition's records, from one offset up to another, that belong to one shard.
@@ -38,6 +47,8 @@ impl<'a> Letter<'a> {
         check_format(bytes.byte().ok_or(StateError::Damaged)?)?;
         let letter = match bytes.byte() {
             Some(PARCEL) => read_parcel(bytes, arena),
+            Some(ROWS) => read_rows(bytes),
+            Some(SNAPSHOT_END) => read_label(&mut bytes).map(Letter::SnapshotEnd),
             _ => None,
         };
         letter.ok_or(StateError::Damaged)
@@ -89,4 +100,31 @@ fn read_record<'a>(bytes: &mut Reader<'a>, arena: &'a Bump) -> Option<Record<'a>
         headers.push(Header { name: bytes.bytes()??, value: bytes.bytes()? });
     }
     Some(Record { offset, timestamp, key, value, headers: headers.into_bump_slice() })
+}
+
+/// The start of a letter, which `SentRow::write` adds to.
+pub fn rows_opening(label: &FileLabel) -> Vec<u8> {
+    labelled(ROWS, label)
+}
+
+pub fn snapshot_end(label: &FileLabel) -> Vec<u8> {
+    labelled(SNAPSHOT_END, label)
+}
+
+fn labelled(kind: u8, label: &FileLabel) -> Vec<u8> {
+    let mut letter = vec![FORMAT, kind];
+    put_bytes(Some(&serde_json::to_vec(label).expect("a label has only text as keys")), &mut letter);
+    letter
+}
+
+fn read_label(bytes: &mut Reader<'_>) -> Option<FileLabel> {
+    serde_json::from_slice(bytes.bytes()??).ok()
+}
+
+fn read_rows(mut bytes: Reader<'_>) -> Option<Letter<'_>> {
+    let (label, mut rows) = (read_label(&mut bytes)?, Vec::new());
+    while !bytes.0.is_empty() {
+        rows.push(SentRow::read(&mut bytes)?);
+    }
+    Some(Letter::Rows(label, rows))
 }

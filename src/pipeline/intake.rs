@@ -99,6 +99,8 @@ impl Intake {
         let headers = Bump::new();
         match Letter::decode(bytes, &headers)? {
             Letter::Parcel(parcel, records) => self.take_parcel(&parcel, &records, now, arena, out),
+            Letter::Rows(label, rows) => self.take_rows(&label, &rows, now, arena, out),
+            Letter::SnapshotEnd(label) => self.end_snapshot(&label, now, out),
         }
     }
 
@@ -233,18 +235,9 @@ impl Intake {
 
     fn reject(&mut self, record: &Record<'_>, origin: Origin<'_>, fault: &Fault, out: &mut Outbox) -> Result<(), Halt> {
         let dimension = &self.shard.binding.dimension;
-        let stop = |why: &str| Err(Halt::Stop(format!("{} cannot be applied: {fault}{why}", place(origin, record))));
-        if fault.stops {
-            return stop("");
-        }
-        if dimension.spec.on_error == OnError::Fail {
-            return stop(". `on_error` is `fail`: mend the config, or set it to `dead_letter` to go on");
-        }
-        if self.rejects_in_a_row >= dimension.max_rejects {
-            let count = self.rejects_in_a_row;
-            return stop(&format!(
-                ". Nor could the {count} records before it: mend the config, or raise `max_rejects`"
-            ));
+        if let Some(why) = reason_to_stop(fault, dimension.spec.on_error, self.rejects_in_a_row, dimension.max_rejects)
+        {
+            return Err(Halt::Stop(format!("{} cannot be applied: {fault}{why}", place(origin, record))));
         }
         self.rejects_in_a_row += 1;
         out.tally.rejected += 1;
@@ -258,6 +251,18 @@ impl Intake {
         if applied || dimension.spec.on_error != OnError::Skip {
             out.dead_letters.push(DeadLetter::new(record, origin, dimension, fault, applied, dead_letters.max_bytes));
         }
+    }
+}
+
+/// Why work cannot go on past a record that is rejected, if it cannot. The text follows that of the fault.
+pub(super) fn reason_to_stop(fault: &Fault, on_error: OnError, in_a_row: u32, max_rejects: u32) -> Option<String> {
+    if fault.stops {
+        Some(String::new())
+    } else if on_error == OnError::Fail {
+        Some(". `on_error` is `fail`: mend the config, or set it to `dead_letter` to go on".into())
+    } else {
+        let remedy = "mend the config, or raise `max_rejects`";
+        (in_a_row >= max_rejects).then(|| format!(". Nor could the {in_a_row} records before it: {remedy}"))
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Binding, Shard};
 use crate::config::spec::StateSpec;
 use crate::config::{ConfigError, Dimension};
-use crate::state::{Area, Disk, Manifest, Placement, Rocks, StateError};
+use crate::state::{Area, Disk, Manifest, Placement, StateError, Undoable};
 
 /// Holds each dimension's manifest under its name. No lineage is 0.
 const MANIFESTS: Area = Area { lineage: 0, partition: 0 };
@@ -30,7 +30,7 @@ impl LocalStore {
     }
 
     pub fn open(state: &StateSpec) -> Result<Self, StateError> {
-        Ok(Self::on(Arc::new(Rocks::open(&Self::folder(state), state.memory.as_u64())?)))
+        Ok(Self::on(Undoable::open(&Self::folder(state), state.memory.as_u64())?.rocks))
     }
 
     pub fn on(disk: Arc<dyn Disk>) -> Self {

@@ -1,8 +1,11 @@
 //! Records in; events, dead letters and state edits out. Every command that changes a dimension comes through here.
 
 mod dead_letter;
+mod expiry;
+mod file_rows;
 pub mod inbox;
 mod intake;
+pub mod load;
 mod local;
 mod outbox;
 mod router;
@@ -10,6 +13,7 @@ mod shard;
 mod sweep;
 
 pub use dead_letter::{CODE_HEADER, DeadLetter};
+pub use file_rows::{FileLabel, SentRow};
 pub use intake::{Halt, Intake, Origin, Stopped, lost_input};
 pub use local::{LocalError, LocalStore};
 pub use outbox::{Destination, Message, Outbox, Tally};

@@ -7,8 +7,10 @@ use bumpalo::Bump;
 use super::{Destination, Message, Outbox};
 use crate::codec::Encoder;
 use crate::config::Dimension;
-use crate::dimension::{Change, Code, Event, EventKind, Fault, KeyIssuer, Outcome, Surroundings};
-use crate::state::{Disk, Edit, Handle, Key, MAX_KEY_BYTES, Manifest, ShardState, StateError, StoredPast};
+use crate::dimension::{Action, Change, Code, Event, EventKind, Fault, KeyIssuer, Outcome, Surroundings};
+use crate::state::{
+    Disk, Edit, Handle, Key, MAX_KEY_BYTES, Manifest, ShardState, StateError, StoredMember, StoredPast,
+};
 
 /// What Kafka adds to a record, and what an open version's event grows by when it expires.
 const HEADROOM_BYTES: usize = 256;
@@ -140,7 +142,11 @@ impl Shard {
         let applied = member.apply(change, &mut Surroundings { rules, arena, now: *now, keys: &mut keys, events });
         member.timeline.past.check()?;
         let applied = applied?;
-        if applied.outcome == Outcome::Unchanged && binding.dimension.output.route(EventKind::Unchanged).is_some() {
+        let is_change = change.action != Action::Seen;
+        if applied.outcome == Outcome::Unchanged
+            && is_change
+            && binding.dimension.output.route(EventKind::Unchanged).is_some()
+        {
             let current = member.versions().last().filter(|_| member.is_live());
             events.extend(current.map(|version| Event { kind: EventKind::Unchanged, version }));
         }
@@ -161,8 +167,28 @@ impl Shard {
             Outcome::Changed => &mut out.tally.changed,
             Outcome::Unchanged => &mut out.tally.unchanged,
             Outcome::Replayed => &mut out.tally.replayed,
-        } += 1;
+        } += u64::from(is_change);
         Ok(Taken { outcome: applied.outcome, report: applied.report })
+    }
+
+    /// Whether the member is current, and applying the change would neither store nor publish anything.
+    #[inline]
+    pub fn leaves_alone<'a>(
+        &self,
+        binding: &'a Binding,
+        change: &Change<'a>,
+        mut member: StoredMember<'a, '_>,
+        work: &mut Workspace<'a>,
+    ) -> bool {
+        let Workspace { arena, now, events, .. } = work;
+        let (rules, partitions) = (&binding.dimension.rules, binding.manifest.partitions);
+        let mut keys = KeyIssuer { partition: self.partition, partitions, issued: self.state.checkpoint.issued };
+        events.clear();
+        let applied = member.apply(change, &mut Surroundings { rules, arena, now: *now, keys: &mut keys, events });
+        applied.is_ok_and(|applied| !applied.dirty && applied.report.is_none() && events.is_empty())
+            && member.is_live()
+            && member.timeline.past.check().is_ok()
+            && binding.dimension.output.route(EventKind::Unchanged).is_none()
     }
 
     /// In partition 0, publishes the unknown members that are new or have changed, and removes those that have left the

@@ -24,6 +24,19 @@ pub struct Checkpoint {
     /// The unknown members that have been published: surrogate key, and a checksum of the event.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub unknown_members: BTreeMap<i64, u32>,
+    /// By source.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, Files>,
+}
+
+/// What a shard remembers of one source's files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Files {
+    /// The time of the latest.
+    pub time: i64,
+    /// The number of the latest snapshot, and of the latest published one that has ended.
+    pub begun: u64,
+    pub ended: u64,
 }
 
 impl Checkpoint {

@@ -3,7 +3,7 @@
 //! ```text
 //! head     format, parts, newest time, number, keys had, output partition, [paging], [forgotten before], marks, run
 //! page     format, newest time, run
-//! mark     source, count of position numbers (+ 8 with a snapshot), the numbers, commit time, [snapshot]
+//! mark     source, count of position numbers (+ 8 with a snapshot, + 16 if it has left), the numbers, commit time, [snapshot]
 //! ```
 //!
 //! A change reads a timeline from its newest entry backwards and rewrites what it read, so pages are simply numbered.
@@ -23,6 +23,7 @@ const RUN_BYTES: usize = 192;
 const HAS_PAGES: u64 = 1;
 const HAS_FORGOTTEN: u64 = 1 << 1;
 const MARK_HAS_SNAPSHOT: u8 = 8;
+const MARK_HAS_LEFT: u8 = 16;
 
 pub type StoredMember<'a, 's> = Member<'a, StoredPast<'a, 's>>;
 
@@ -178,13 +179,14 @@ impl<'a, 's> StoredPast<'a, 's> {
             let source = SourceId(u16::from_be_bytes([bytes.byte()?, bytes.byte()?]));
             let mut mark = Mark { source, ..Mark::default() };
             let shape = bytes.byte()?;
-            for number in mark.position.0.get_mut(..usize::from(shape & !MARK_HAS_SNAPSHOT))? {
+            for number in mark.position.0.get_mut(..usize::from(shape & !(MARK_HAS_SNAPSHOT | MARK_HAS_LEFT)))? {
                 *number = bytes.unsigned()?;
             }
             mark.committed = time.wrapping_add(bytes.signed()?);
             if shape & MARK_HAS_SNAPSHOT != 0 {
                 mark.snapshot = bytes.unsigned()?;
             }
+            mark.has_left = shape & MARK_HAS_LEFT != 0;
             marks.push(mark);
         }
         (self.unread_pages, self.rest, self.last) = (self.paging.pages, bytes, anchor(time));
@@ -236,7 +238,8 @@ fn write_head(facts: &Facts, marks: &[Mark], paging: &Paging, time: i64, out: &m
     for mark in marks {
         let length = mark.position.0.iter().rposition(|number| *number != 0).map_or(0, |last| last + 1);
         out.extend(mark.source.0.to_be_bytes());
-        out.push(length as u8 | if mark.snapshot == 0 { 0 } else { MARK_HAS_SNAPSHOT });
+        let has_left = if mark.has_left { MARK_HAS_LEFT } else { 0 };
+        out.push(length as u8 | has_left | if mark.snapshot == 0 { 0 } else { MARK_HAS_SNAPSHOT });
         mark.position.0[..length].iter().for_each(|number| put_unsigned(*number, out));
         put_signed(mark.committed.wrapping_sub(time), out);
         if mark.snapshot != 0 {

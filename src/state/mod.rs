@@ -13,15 +13,17 @@ mod member;
 mod rocks;
 mod run;
 mod shard;
+mod undo;
 
 pub use cache::Handle;
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, Files};
 pub use disk::{Area, Disk, MemoryDisk};
 pub use key::{Key, MAX_KEY_BYTES};
 pub use manifest::{Layout, Manifest, Placement};
 pub use member::{Edit, StoredMember, StoredPast};
 pub use rocks::Rocks;
 pub use shard::{Progress, ShardState};
+pub use undo::Undoable;
 
 /// Every stored record starts from this. A release that changes the format raises it, and still reads the old one.
 pub const FORMAT: u8 = 1;

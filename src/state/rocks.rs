@@ -65,6 +65,11 @@ impl Rocks {
         self.db.property_int_value(rocksdb::properties::TOTAL_SST_FILES_SIZE).ok().flatten().unwrap_or(0)
     }
 
+    /// Makes a database of what this one holds now, by hard links. The folder appears whole or not at all.
+    pub(super) fn copy_to(&self, folder: &Path) -> Result<(), StateError> {
+        Ok(rocksdb::checkpoint::Checkpoint::new(&self.db)?.create_checkpoint(folder)?)
+    }
+
     fn ingest(&self, area: Area, records: &mut dyn Iterator<Item = (&[u8], &[u8])>) -> Result<(), StateError> {
         let path = tempfile::NamedTempFile::with_suffix_in(".sst", &self.staging)?.into_temp_path();
         let mut table = SstFileWriter::create(&self.options);

@@ -101,6 +101,16 @@ impl ShardState {
         self.disk.get(self.area, &missing_keys, &mut |index, value| self.cache.fill(missing_handles[index], value))
     }
 
+    /// Like fetching a head, for one that a scan has read. It is empty if the scan did not find the member.
+    #[inline]
+    pub fn adopt(&mut self, key: &[u8], head: &[u8]) -> Handle {
+        let (handle, added) = self.cache.find_or_add(key);
+        if added && !head.is_empty() {
+            self.cache.fill(handle, head);
+        }
+        handle
+    }
+
     /// The member whose head was fetched under this handle.
     #[inline]
     pub fn fetched<'a>(

@@ -15,6 +15,7 @@ mod interruption;
 mod link;
 mod metrics;
 mod monitor;
+mod publisher;
 mod reading;
 mod replica;
 mod service;
@@ -29,6 +30,7 @@ mod worker;
 
 pub use link::{KafkaLink, Link, Survey};
 pub use metrics::Metrics;
+pub use publisher::{Publisher, Unsent};
 pub use replica::Replica;
 pub use service::{Service, Until};
 pub use shared::Shared;

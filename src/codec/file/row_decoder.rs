@@ -4,7 +4,7 @@ use bumpalo::Bump;
 
 use super::{CsvHeader, Dialect, FileError, Shape};
 use crate::codec::json::JsonReader;
-use crate::codec::{Circumstances, Decoded, Decoder, Mapper, Record};
+use crate::codec::{Circumstances, Decoded, Decoder, Mapper, Record, Undecoded};
 use crate::config::{Source, nearest};
 use crate::dimension::{Action, Code, Column, Fault, Raw, Row};
 
@@ -75,7 +75,11 @@ impl RowDecoder {
     ) -> Result<Decoded<'a>, Fault> {
         match self {
             Self::JsonLines(json) => {
-                json.0.decode(&Record { timestamp: time, value: Some(text), ..Record::default() }, mapper, now)
+                let record = Record { timestamp: time, value: Some(text), ..Record::default() };
+                json.0.decode(&record, mapper, now).map_err(|undecoded| match undecoded {
+                    Undecoded::Fault(fault) => fault,
+                    Undecoded::Registry(_) => unreachable!("JSON needs no registry"),
+                })
             }
             Self::Csv { dialect, wanted } => {
                 let (fields, fault) = csv_fields(dialect, wanted, text, mapper.source, mapper.arena);
