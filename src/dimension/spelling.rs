@@ -90,6 +90,15 @@ impl FromStr for TimeFormat {
 impl Spelling {
     pub(super) fn plain_number<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let text = text.trim();
+        // Negative numbers as typesetters, accountants and ERP systems write them.
+        let size = text.strip_prefix('\u{2212}').or_else(|| text.strip_prefix('(')?.strip_suffix(')'));
+        match size.or_else(|| text.strip_suffix('-')) {
+            Some(size) => format!("-{}", self.ungrouped(size)).into(),
+            None => self.ungrouped(text),
+        }
+    }
+
+    fn ungrouped<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let Some(point) = self.decimal_separator else { return text.into() };
         let (whole, fraction) = text.split_once(point).map_or((text, None), |(whole, rest)| (whole, Some(rest)));
         let mut groups = whole.split(['.', ',', '\'', ' ', '\u{a0}', '\u{202f}']);

@@ -9,7 +9,7 @@ use super::heads::Heads;
 use super::{CHUNK_BYTES, LoadError, Loading, Sorted, Sorter, room_after};
 use crate::codec::file::FileReader;
 use crate::codec::{Decoded, Mapper};
-use crate::dimension::{Change, Code, Fault};
+use crate::dimension::{Change, Code};
 use crate::pipeline::expiry::Expiry;
 use crate::pipeline::file_rows::{SentRow, repeat_of};
 use crate::pipeline::{Refusal, Tally, Workspace};
@@ -26,9 +26,11 @@ struct Merge {
     partition: i32,
     /// The last row that was the first of its key.
     first: FirstRow,
+    /// The key of the last row that could not be decoded. Its member is not missing.
+    rejected_key: Vec<u8>,
     merged: u64,
-    /// The members that have a row.
-    present: u64,
+    /// Whether any row has had a key, and passed the filter.
+    has_rows: bool,
     /// The members that were the source's, and current, before the snapshot.
     held: u64,
     expired: u64,
@@ -54,8 +56,9 @@ impl<'l> Loading<'l> {
             heads: Heads::default(),
             partition: 0,
             first: FirstRow::default(),
+            rejected_key: Vec::new(),
             merged: 0,
-            present: 0,
+            has_rows: false,
             held: 0,
             expired: 0,
         };
@@ -68,11 +71,11 @@ impl<'l> Loading<'l> {
                 progress(merge.merged, self.rows);
             }
         }
-        let Merge { present, held, expired, .. } = merge;
+        let Merge { has_rows, held, expired, .. } = merge;
         let cause = match () {
             _ if self.load.allow_mass_expiry => return Ok(expired),
             _ if self.rows == 0 => "the snapshot is empty".to_owned(),
-            _ if present == 0 => format!("the snapshot is as good as empty: {}", self.rejects.first_cause()),
+            _ if !has_rows => format!("the snapshot is as good as empty: {}", self.rejects.first_cause()),
             _ if expired > held / 2 => format!("the snapshot would expire {expired} of {held} members"),
             _ => return Ok(expired),
         };
@@ -156,14 +159,18 @@ impl<'l> Loading<'l> {
         let (binding, arena) = (self.binding, work.arena);
         let mapper = Mapper { rules: &binding.dimension.rules, source: self.source, arena };
         let change = match self.decoder.decode(row.text, &mapper, self.label.time, work.now) {
-            Ok(Decoded::Change(change)) => Ok(change),
+            Ok(Decoded::Change(change)) => change,
             Ok(other) => return self.pass_over(&other, row.line),
-            Err(fault) => Err(fault),
+            Err(fault) => {
+                merge.has_rows = true;
+                head_key.clone_into(&mut merge.rejected_key);
+                return self.settle(merge.partition, row, Err(fault.into()));
+            }
         };
         if merge.first.key == head_key {
-            return self.take_repeat(merge, row, change, &mapper);
+            return self.take_repeat(merge, row, &change, &mapper);
         }
-        merge.present += 1;
+        merge.has_rows = true;
         merge.first.line = row.line;
         head_key.clone_into(&mut merge.first.key);
         row.text.clone_into(&mut merge.first.text);
@@ -175,15 +182,13 @@ impl<'l> Loading<'l> {
             merge.heads.advance(&shard.state)?;
             let member = StoredPast::member(&shard.state, &head_key[1..], head, arena)?;
             merge.held += u64::from(merge.expiry.holds(&member));
-            if change.as_ref().is_ok_and(|change| shard.leaves_alone(binding, change, member, work)) {
+            if shard.leaves_alone(binding, &change, member, work) {
                 self.out.tally.unchanged += 1;
                 return self.settle(merge.partition, row, Ok(None));
             }
         }
-        let taken = change.map_err(Refusal::from).and_then(|change| {
-            let handle = shard.state.adopt(head_key, head);
-            merge.expiry.apply_row(shard, binding, &change, (head_key, handle), work, &mut self.out)
-        });
+        let handle = shard.state.adopt(head_key, head);
+        let taken = merge.expiry.apply_row(shard, binding, &change, (head_key, handle), work, &mut self.out);
         self.settle(merge.partition, row, taken.map(|taken| taken.report))
     }
 
@@ -193,12 +198,12 @@ impl<'l> Loading<'l> {
         &mut self,
         merge: &Merge,
         row: SentRow<'a>,
-        change: Result<Change<'a>, Fault>,
+        change: &Change<'a>,
         mapper: &Mapper<'a>,
     ) -> Result<(), LoadError> {
         let first = mapper.arena.alloc_slice_copy(&merge.first.text);
-        match (self.decoder.decode(first, mapper, self.label.time, self.load.now), change) {
-            (Ok(Decoded::Change(first)), Ok(change)) if (first.action, first.row) == (change.action, change.row) => {
+        match self.decoder.decode(first, mapper, self.label.time, self.load.now) {
+            Ok(Decoded::Change(first)) if (first.action, first.row) == (change.action, change.row) => {
                 self.out.tally.replayed += 1;
                 Ok(())
             }
@@ -224,7 +229,7 @@ impl<'l> Loading<'l> {
         let (was_held, delete) = (merge.expiry.holds(&member), merge.expiry.delete(&binding.dimension.rules, &member));
         drop(member);
         merge.held += u64::from(was_held);
-        let Some(delete) = delete else { return Ok(()) };
+        let Some(delete) = delete.filter(|_| merge.rejected_key != head_key) else { return Ok(()) };
         let (handle, rows) = (shard.state.adopt(head_key, head), self.out.tally.clone());
         shard.apply(binding, &delete, head_key, handle, work, &mut self.out).map_err(|refusal| match refusal {
             Refusal::Fault(fault) => LoadError::Refused(format!("a member cannot be expired: {fault}")),
