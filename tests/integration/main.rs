@@ -7,4 +7,5 @@ pub mod support;
 
 mod debezium_postgres;
 mod examples;
+mod files;
 mod service;
