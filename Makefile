@@ -12,7 +12,7 @@ PYTHON = $(shell scripts/fetch-python)
 PYTHON_SCRIPTS = $(shell find benches scripts tests -name '*.py')
 RUFF_OPTIONS := --config tests/python/ruff.toml --no-cache
 
-.PHONY: build demo test lint lint-python schemas bench
+.PHONY: build demo test lint lint-python schemas bench bench-files
 
 build:
 	@scripts/setup build
@@ -49,3 +49,7 @@ schemas:
 bench: build
 	@scripts/setup java
 	benches/yardstick/yardstick $(BENCH)
+
+bench-files: build
+	@scripts/setup lint
+	python3 benches/files/compare.py $(RELEASE)
