@@ -44,6 +44,8 @@ schemas:
 	@scripts/setup build
 	$(CARGO) build --locked
 	target/debug/dimstream schema > schemas/config.schema.json
+	target/debug/dimstream schema --config config/avro.yaml --output key > schemas/customer-key.avsc
+	target/debug/dimstream schema --config config/avro.yaml --output value > schemas/customer-value.avsc
 
 # BENCH holds the yardstick's arguments: make bench BENCH='--scale 0.25 target/release/dimstream'
 bench: build

@@ -1,7 +1,7 @@
 //! A streaming engine for slowly changing dimensions.
 //!
-//! Imports point down this list, never up: `cli`, `http`, `warehouse`, `stream`, `pipeline`, then `kafka`, `state`,
-//! `codec` and `config`, and last `registry` and `dimension`.
+//! Imports point down this list, never up: `cli`, `http`, `draft`, `warehouse`, `stream`, `pipeline`, then `kafka`,
+//! `state`, `codec` and `config`, and last `registry` and `dimension`.
 
 #![deny(unsafe_code)]
 
@@ -9,6 +9,7 @@ pub mod cli;
 pub mod codec;
 pub mod config;
 pub mod dimension;
+pub mod draft;
 pub mod http;
 pub mod kafka;
 pub mod pipeline;

@@ -6,9 +6,11 @@ mod export;
 mod file_options;
 mod files;
 mod history;
+mod init;
 mod logging;
 mod publish;
 mod run;
+mod schema;
 mod screen;
 
 use std::io::Write;
@@ -45,8 +47,10 @@ enum Command {
     Apply(apply::Apply),
     /// Send CSV or JSON Lines files to the service, through Kafka
     Publish(publish::Publish),
-    /// Print the config's JSON Schema
-    Schema,
+    /// Draft a config from a topic or a file, and print it
+    Init(init::Init),
+    /// Print the config's JSON Schema, or the schema of a dimension's output
+    Schema(schema::Schema),
 }
 
 #[derive(Debug, Args)]
@@ -80,7 +84,8 @@ pub fn main() -> ExitCode {
         Command::History(command) => command.run(),
         Command::Apply(command) => command.run(),
         Command::Publish(command) => command.run(),
-        Command::Schema => print(&crate::config::spec::json_schema()),
+        Command::Init(command) => command.run(),
+        Command::Schema(command) => command.run(),
     };
     match outcome {
         Ok(Ended::Done) => ExitCode::SUCCESS,

@@ -1,19 +1,22 @@
 //! From one source's Kafka records to changes.
 
+use super::avro::AvroReader;
 use super::debezium::{Envelope, Operation};
 use super::json::{JsonReader, KeyPayload};
 use super::{Circumstances, Mapper, Payload, Record};
-use crate::config::spec::Envelope as EnvelopeKind;
+use crate::config::spec::{Envelope as EnvelopeKind, Format};
 use crate::config::{Origin, Source};
 use crate::dimension::{Action, Change, Code, Fault, Kind, Raw, Row};
-use crate::registry::RegistryError;
+use crate::registry::{Patience, RegistryError};
 
 /// A larger record is rejected unread.
 pub const MAX_RECORD_BYTES: usize = 4 << 20;
 
 #[derive(Debug)]
 pub struct Decoder {
+    /// Also for the keys of an Avro source that are not Avro.
     reader: JsonReader,
+    avro: Option<AvroReader>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,13 +47,19 @@ pub struct RecordKey<'a> {
 }
 
 impl Decoder {
+    /// It waits for a schema that it needs, even through a short outage.
     pub fn new(source: &Source) -> Self {
-        Self::json(source)
+        Self::with_patience(source, Patience::Long)
     }
 
-    /// Reads JSON, whatever the source's `format`.
+    pub fn with_patience(source: &Source, patience: Patience) -> Self {
+        let avro = (source.spec.format == Format::Avro).then(|| AvroReader::new(source, patience));
+        Self { avro, ..Self::json(source) }
+    }
+
+    /// Reads JSON, whatever format the source's topic has.
     pub fn json(source: &Source) -> Self {
-        Self { reader: JsonReader::new(source) }
+        Self { reader: JsonReader::new(source), avro: None }
     }
 
     #[inline]
@@ -64,6 +73,9 @@ impl Decoder {
             // Tools that load a topic from text write a tombstone as an empty value.
             None | Some([]) if kind == EnvelopeKind::Debezium => None,
             None => None,
+            Some(value) if let Some(avro) = &mut self.avro => {
+                avro.read(value, record.headers, mapper.source, mapper.arena)?
+            }
             Some(value) => self.reader.read(value, kind, mapper.source, mapper.arena)?,
         };
         let mut about = Circumstances::plain(Action::Upsert, record.timestamp, now);
@@ -106,7 +118,11 @@ impl Decoder {
         record: &Record<'a>,
         mapper: &Mapper<'a>,
     ) -> Result<(), Undecoded> {
-        let Some(key) = self.read_key(record, mapper)? else { return Ok(()) };
+        let key = match self.read_key(record, mapper) {
+            Ok(Some(key)) => key,
+            Ok(None) | Err(Undecoded::Fault(_)) => return Ok(()),
+            Err(trouble) => return Err(trouble),
+        };
         for (field, from_key) in fields.iter_mut().zip(key.fields) {
             if matches!(field, Raw::Absent | Raw::Null) && *from_key != Raw::Absent {
                 *field = *from_key;
@@ -123,7 +139,12 @@ impl Decoder {
             }),
             _ => None,
         };
-        let key = record.key.filter(|key| key.len() <= MAX_RECORD_BYTES);
-        Ok(key.and_then(|key| self.reader.read_key(key, only_field, mapper.source, mapper.arena)))
+        let Some(key) = record.key.filter(|key| key.len() <= MAX_RECORD_BYTES) else { return Ok(None) };
+        if let Some(avro) = &mut self.avro
+            && let Some(read) = avro.read_key(key, record.headers, only_field, mapper.source, mapper.arena)?
+        {
+            return Ok(Some(read));
+        }
+        Ok(self.reader.read_key(key, only_field, mapper.source, mapper.arena))
     }
 }

@@ -3,6 +3,7 @@
 //! A format's reader fills one `Raw` for each field that the source wants, and builds no tree. The mapper, which all
 //! formats share, turns those into a change.
 
+pub mod avro;
 pub mod debezium;
 mod decoder;
 mod encoder;

@@ -1,5 +1,6 @@
 //! From YAML to a checked plan, in which every name has become an index.
 
+mod avro;
 mod columns;
 mod expression;
 mod matching;
@@ -10,6 +11,7 @@ mod table;
 mod variables;
 mod yaml;
 
+pub use avro::{Schemas, is_avro_name};
 pub use expression::{Expression, Operand};
 pub use matching::{Match, Wanted, WantedFields};
 pub use plan::{Dimension, Output, Plan};

@@ -7,16 +7,17 @@ use std::sync::Arc;
 use bumpalo::Bump;
 use bytesize::ByteSize;
 
-use super::spec::{ConfigSpec, DimensionSpec, HttpSpec, KafkaSpec, RegistrySpec, SourceSpec, StateSpec};
-use super::{ConfigError, Source, TimeFrom, columns, from_yaml, nearest, require, table};
+use super::spec::{ConfigSpec, DimensionSpec, HttpSpec, KafkaSpec, SourceSpec, StateSpec};
+use super::{ConfigError, Source, TimeFrom, avro, columns, from_yaml, nearest, require, table};
 use crate::dimension::{Cell, EventKind, Order, Raw, Rules, Spelling};
+use crate::registry::Registry;
 
 const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
 
 #[derive(Debug)]
 pub struct Plan {
     pub kafka: Option<KafkaSpec>,
-    pub schema_registry: Option<RegistrySpec>,
+    pub schema_registry: Option<Arc<Registry>>,
     pub state: StateSpec,
     pub http: HttpSpec,
     pub workers: Option<NonZeroUsize>,
@@ -31,6 +32,7 @@ pub struct Dimension {
     pub sources: Vec<Arc<Source>>,
     pub output: Output,
     pub max_rejects: u32,
+    pub registry: Option<Arc<Registry>>,
     /// As written, for the settings that need no compiling.
     pub spec: DimensionSpec,
 }
@@ -73,8 +75,11 @@ impl Plan {
         if let Some(kafka) = &kafka {
             check_topic_name(&kafka.group).map_err(|error| error.at("kafka.group"))?;
         }
+        let schema_registry = schema_registry.map(|registry| registry.compile()).transpose()?;
         let compile = |(name, spec): (String, _)| {
-            Dimension::compile(&name, spec).map(Arc::new).map_err(|error| error.at(format_args!("dimension `{name}`")))
+            Dimension::compile(&name, spec, schema_registry.clone())
+                .map(Arc::new)
+                .map_err(|error| error.at(format_args!("dimension `{name}`")))
         };
         let dimensions = dimensions.into_iter().map(compile).collect::<Result<Vec<_>, _>>()?;
         let mut writers = hashbrown::HashMap::new();
@@ -126,16 +131,17 @@ impl Dimension {
         names.filter(|name| !self.spec.columns.contains_key(*name)).cloned().collect()
     }
 
-    fn compile(name: &str, mut spec: DimensionSpec) -> Result<Self, ConfigError> {
+    fn compile(name: &str, mut spec: DimensionSpec, registry: Option<Arc<Registry>>) -> Result<Self, ConfigError> {
         check_topic_name(name)?;
         if spec.sources.is_empty() {
             spec.sources.push(SourceSpec::default());
         }
         let (mut columns, key) = columns::compile(&spec)?;
         let (table, surrogate_keys, internal) = table::compile(&spec, &mut columns)?;
+        avro::check_output(&spec, &table, registry.is_some())?;
         let mut sources: Vec<Arc<Source>> = Vec::new();
         for (index, source) in spec.sources.iter().enumerate() {
-            let source = Source::compile(name, index, source, &spec, &columns, &internal)
+            let source = Source::compile(name, index, source, &spec, &columns, &internal, registry.as_ref())
                 .map_err(|error| error.at(format_args!("source {}", index + 1)))?;
             for other in &sources {
                 let (a, b) = (&other.name, &source.name);
@@ -164,7 +170,7 @@ impl Dimension {
         };
         let output = Output::compile(name, &spec)?;
         let max_rejects = spec.max_rejects.map_or(1000, u32::from);
-        Ok(Self { name: name.into(), rules, sources, output, max_rejects, spec })
+        Ok(Self { name: name.into(), rules, sources, output, max_rejects, registry, spec })
     }
 }
 

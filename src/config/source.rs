@@ -1,6 +1,6 @@
 //! Compiles a source: which field feeds which column, and where a change's time comes from.
 
-use std::sync::Once;
+use std::sync::{Arc, Once};
 
 use jiff::tz::TimeZone;
 
@@ -8,8 +8,9 @@ use super::columns::{constant, index_of, natural_type};
 use super::plan::check_topic_name;
 use super::spec::{DimensionSpec, FeedSpec, SourceSpec};
 use super::table::InternalColumns;
-use super::{ConfigError, Expression, Operand, WantedFields, nearest, require};
+use super::{ConfigError, Expression, Operand, Schemas, WantedFields, nearest, require};
 use crate::dimension::{Column, Constant, Kind, Role, SourceId, SourceRule, Spelling, Type, Value};
+use crate::registry::Registry;
 
 #[derive(Debug)]
 pub struct Source {
@@ -27,6 +28,7 @@ pub struct Source {
     pub spelling: Spelling,
     /// The column that takes a change's time before the offset.
     pub business_date: Option<usize>,
+    pub schemas: Schemas,
     /// As written, for the settings that need no compiling.
     pub spec: SourceSpec,
     warned: Once,
@@ -70,6 +72,7 @@ impl Source {
         dimension: &DimensionSpec,
         columns: &[Column],
         internal: &InternalColumns,
+        registry: Option<&Arc<Registry>>,
     ) -> Result<Self, ConfigError> {
         spec.topic.as_deref().map(check_topic_name).transpose()?;
         spec.columns.keys().try_for_each(|name| index_of(dimension, name).map(drop))?;
@@ -127,6 +130,7 @@ impl Source {
             sequence: spec.sequence_column.as_ref().map(|field| wanted.want_field(field)),
             offset: spec.offset.map_or(0, |offset| offset.micros),
             business_date: internal.business_date,
+            schemas: Schemas::compile(spec, registry)?,
             spec: spec.clone(),
             warned: Once::new(),
             name,

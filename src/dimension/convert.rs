@@ -79,6 +79,10 @@ impl<'a> Raw<'a> {
         let exact = || self.exact(spelling, arena);
         Ok(match (of_type, self) {
             (Type::Boolean, Self::Boolean(flag)) => Value::Boolean(flag),
+            (Type::Long, Self::Typed(value @ Value::Long(_)))
+            | (Type::Int, Self::Typed(value @ Value::Int(_)))
+            | (Type::Float, Self::Typed(value @ Value::Float(_)))
+            | (Type::Uuid, Self::Typed(value @ Value::Uuid(_))) => value,
             (Type::Boolean, _) => Value::Boolean(boolean(self.text(arena)?)?),
             (Type::String, _) => Value::Text(self.text(arena)?.as_bytes()),
             (Type::Int, _) => Value::Int(exact()?.to_whole()?),

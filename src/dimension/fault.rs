@@ -20,6 +20,7 @@ pub enum Code {
     KeysExhausted,
     UnavailableValue,
     DuplicateKey,
+    UnknownSchema,
 }
 
 /// Its `Display` holds no row values, so it is safe to log.
@@ -50,6 +51,7 @@ impl Code {
             Self::KeysExhausted => "keys_exhausted",
             Self::UnavailableValue => "unavailable_value",
             Self::DuplicateKey => "duplicate_key",
+            Self::UnknownSchema => "unknown_schema",
         }
     }
 

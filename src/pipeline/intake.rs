@@ -5,9 +5,9 @@ use bumpalo::Bump;
 use super::inbox::{Letter, Parcel};
 use super::{Binding, DeadLetter, Decide, Outbox, Refusal, Shard, Sweep, Workspace};
 use crate::codec::{Decoded, Decoder, Mapper, Record, Undecoded};
-use crate::config::spec::{OnError, OnTruncate};
-use crate::dimension::Fault;
-use crate::registry::RegistryError;
+use crate::config::spec::{Format, OnError, OnTruncate};
+use crate::dimension::{Code, Fault};
+use crate::registry::{Patience, RegistryError};
 use crate::state::{Handle, Placement, StateError};
 
 /// Enough records to overlap their cache misses, and few enough that they stay in the processor's cache.
@@ -67,7 +67,8 @@ impl From<RegistryError> for Halt {
 
 impl Intake {
     pub fn new(shard: Shard) -> Self {
-        let decoders = shard.binding.dimension.sources.iter().map(|source| Decoder::new(source)).collect();
+        let sources = shard.binding.dimension.sources.iter();
+        let decoders = sources.map(|source| Decoder::with_patience(source, Patience::Brief)).collect();
         Self { shard, has_new_members: false, decoders, handles: Vec::new(), rejects_in_a_row: 0, sweep: None }
     }
 
@@ -210,8 +211,13 @@ impl Intake {
         origin: Origin<'_>,
         mapper: &Mapper<'a>,
     ) -> Result<Option<Fault>, Halt> {
-        if self.shard.binding.manifest.placement == Placement::ByKey {
-            return Ok(None);
+        let manifest = &self.shard.binding.manifest;
+        if manifest.placement == Placement::ByKey {
+            // The router sends what it cannot read to the home shard, and the registry may have learnt the schema since.
+            let strayed = mapper.source.spec.format == Format::Avro
+                && manifest.partition_of(&head_key[1..]) != self.shard.partition;
+            let cause = "the registry did not have its schema when it was routed; replay it";
+            return Ok(strayed.then(|| Code::UnknownSchema.because(cause)));
         }
         self.has_new_members = true;
         let key = match self.decoders[origin.source].key(record, mapper) {

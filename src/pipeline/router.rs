@@ -9,6 +9,7 @@ use bumpalo::Bump;
 use super::inbox::{self, Parcel};
 use super::{Binding, Destination, Halt, Message, Origin, Outbox, Stopped};
 use crate::codec::{Decoded, Decoder, Mapper, Record, Undecoded};
+use crate::registry::Patience;
 
 /// Parcels are cut at about this size.
 const PARCEL_BYTES: usize = 256 << 10;
@@ -23,7 +24,7 @@ pub struct Router {
 
 impl Router {
     pub fn new(binding: Arc<Binding>, source: usize) -> Self {
-        let decoder = Decoder::new(&binding.dimension.sources[source]);
+        let decoder = Decoder::with_patience(&binding.dimension.sources[source], Patience::Brief);
         Self { waiting: vec![Vec::new(); binding.manifest.partitions as usize], binding, decoder }
     }
 

@@ -109,7 +109,7 @@ pub fn bind(cluster: &Cluster, dimension: &Arc<Dimension>, manifest: Manifest) -
     let binding = Binding {
         outputs: outputs.collect::<Result<_, _>>()?,
         dead_letters: output(&dimension.output.dead_letters, 1, &DEAD_LETTERS)?,
-        encoder: Encoder::new(dimension),
+        encoder: Encoder::for_topics(dimension)?,
         dimension: dimension.clone(),
         manifest,
         internal_bytes,

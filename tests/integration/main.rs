@@ -5,7 +5,10 @@ mod export;
 #[allow(dead_code, reason = "each test file uses a different part of the harness")]
 pub mod support;
 
+mod avro;
+mod connect_sink;
 mod debezium_postgres;
 mod examples;
 mod files;
+mod init;
 mod service;

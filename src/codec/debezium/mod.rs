@@ -4,4 +4,4 @@ mod envelope;
 mod wire;
 
 pub use envelope::{Envelope, Operation, SOURCE_FIELDS};
-pub use wire::{Interpreter, Wire};
+pub use wire::{Interpreter, Wire, decimal};

@@ -159,7 +159,7 @@ fn typed<'a>(field: Raw<'a>, wire: Wire, arena: &'a Bump) -> Option<Raw<'a>> {
 
 /// A decimal from its digits in big-endian two's complement.
 #[inline]
-fn decimal<'a>(mut digits: &[u8], scale: i32) -> Option<Raw<'a>> {
+pub fn decimal<'a>(mut digits: &[u8], scale: i32) -> Option<Raw<'a>> {
     while let [0, 0..128, ..] | [255, 128..=255, ..] = digits {
         digits = &digits[1..];
     }

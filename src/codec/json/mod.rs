@@ -1,10 +1,12 @@
 //! JSON in and out.
 
 mod connect_schema;
+mod connect_writer;
 mod object;
 mod reader;
 mod scanner;
 mod writer;
 
+pub use connect_writer::{ConnectWriter, connect_schema};
 pub use reader::{JsonReader, KeyPayload};
 pub use writer::{JsonWriter, write_value};

@@ -35,20 +35,38 @@ impl JsonWriter {
 
     #[inline]
     pub fn write_event(&self, table: &Table, event: &Event<'_>, out: &mut Vec<u8>) {
+        self.write_event_with(table, event, write_value, out);
+    }
+
+    /// `write` spells each value.
+    #[inline]
+    pub(super) fn write_event_with(
+        &self,
+        table: &Table,
+        event: &Event<'_>,
+        write: impl Fn(Value<'_>, &mut Vec<u8>),
+        out: &mut Vec<u8>,
+    ) {
         out.extend_from_slice(&self.event_openings[event.kind as usize]);
-        self.write_fields(table, &event.version, out);
+        self.write_fields(table, &event.version, write, out);
     }
 
     /// The columns of an event, less the kind of event.
     pub fn write_row(&self, table: &Table, version: &Version<'_>, out: &mut Vec<u8>) {
         out.push(b'{');
-        self.write_fields(table, version, out);
+        self.write_fields(table, version, write_value, out);
     }
 
-    fn write_fields(&self, table: &Table, version: &Version<'_>, out: &mut Vec<u8>) {
+    fn write_fields(
+        &self,
+        table: &Table,
+        version: &Version<'_>,
+        write: impl Fn(Value<'_>, &mut Vec<u8>),
+        out: &mut Vec<u8>,
+    ) {
         for (field, name) in table.fields.iter().zip(&self.names) {
             out.extend_from_slice(name);
-            write_value(field.value(version), out);
+            write(field.value(version), out);
         }
         out.push(b'}');
     }

@@ -151,6 +151,9 @@ pub struct OutputSpec {
     /// Default: `json`.
     #[serde(default)]
     pub format: Format,
+    /// Wraps JSON keys and values in the `schema` and `payload` that Kafka Connect's sinks need.
+    #[serde(default)]
+    pub connect_schema: bool,
     /// A topic of its own for a kind of event.
     #[serde(default)]
     pub routes: RoutesSpec,

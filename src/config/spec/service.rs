@@ -52,12 +52,30 @@ pub struct KafkaSpec {
     pub properties: IndexMap<String, SecretString>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RegistrySpec {
     /// The registry's address. It can have a path.
-    #[schemars(with = "String")]
-    pub url: SecretString,
+    #[schemars(with = "Option<String>")]
+    pub url: Option<SecretString>,
+    /// In place of `url`: a folder of schema files, each named after its id, as in `7.avsc`.
+    pub dir: Option<PathBuf>,
+    /// For basic authentication.
+    pub username: Option<String>,
+    /// For basic authentication.
+    #[schemars(with = "Option<String>")]
+    pub password: Option<SecretString>,
+    /// A bearer token.
+    #[schemars(with = "Option<String>")]
+    pub token: Option<SecretString>,
+    /// A file with a bearer token. It is read for each request, so the token can be renewed.
+    pub token_file: Option<PathBuf>,
+    /// The certificates to trust, in PEM. Default: those of the system.
+    pub ca_file: Option<PathBuf>,
+    /// For mutual TLS: our certificate and its chain, in PEM.
+    pub cert_file: Option<PathBuf>,
+    /// For mutual TLS: our private key, in PEM as PKCS #8.
+    pub key_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -1,6 +1,7 @@
 //! One source of a dimension's changes.
 
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -22,6 +23,10 @@ pub struct SourceSpec {
     /// Default: `json`.
     #[serde(default)]
     pub format: Format,
+    /// For Avro values that carry no schema id: the file with the schema that they were written with.
+    pub schema_file: Option<PathBuf>,
+    /// The same, for keys.
+    pub key_schema_file: Option<PathBuf>,
     /// Default: `none`.
     #[serde(default)]
     pub envelope: Envelope,
@@ -83,6 +88,8 @@ pub enum Format {
     /// JSON.
     #[default]
     Json,
+    /// Avro, with its schemas in the `schema_registry` or in files.
+    Avro,
 }
 
 /// What surrounds a row.
