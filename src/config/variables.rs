@@ -13,7 +13,8 @@ pub fn expand(yaml: &str, lookup: &dyn Fn(&str) -> Option<String>) -> Result<Str
     // The parse that follows this one reports bad syntax.
     for (event, span) in Parser::new_from_str(&guarded).map_while(Result::ok) {
         let (Event::Scalar { value, .. }, Some(range)) = (event, span.byte_range()) else { continue };
-        if !value.contains(GUARD) {
+        // The text is searched, since an escape can put any character in the value.
+        if !guarded[range.clone()].contains(GUARD) {
             continue;
         }
         let mut text = String::new();
