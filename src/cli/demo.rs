@@ -55,7 +55,7 @@ impl Demo {
         let (settings, status) = (Settings::new(kafka)?, Arc::new(Status::new(&plan)));
         super::run::shut_down_on_signals(status.clone())?;
         let (cluster, rocks) = (Cluster::connect(settings.clone())?, Service::open_disk(&plan)?);
-        let service = Service::new(&plan, cluster, rocks, Topology::new(vec![deployed]), status.clone());
+        let service = Service::new(&plan, cluster.into(), rocks.into(), Topology::new(vec![deployed]), status.clone());
 
         let shown = CONFIG.split_once("dimensions:").map_or(CONFIG, |(_, dimensions)| dimensions);
         print(&format!("Running dimstream on an embedded Kafka broker, with this dimension:\n{shown}\n"))?;

@@ -1,6 +1,7 @@
 //! The command line: one file for each command. Nothing else in the crate prints.
 
 mod apply;
+mod carry_on;
 mod demo;
 mod export;
 mod file_options;
@@ -47,6 +48,8 @@ enum Command {
     Apply(apply::Apply),
     /// Send CSV or JSON Lines files to the service, through Kafka
     Publish(publish::Publish),
+    /// Let a dimension go on after its input was deleted unread, or its source topic was made again
+    CarryOn(carry_on::CarryOn),
     /// Draft a config from a topic or a file, and print it
     Init(init::Init),
     /// Print the config's JSON Schema, or the schema of a dimension's output
@@ -84,6 +87,7 @@ pub fn main() -> ExitCode {
         Command::History(command) => command.run(),
         Command::Apply(command) => command.run(),
         Command::Publish(command) => command.run(),
+        Command::CarryOn(command) => command.run(),
         Command::Init(command) => command.run(),
         Command::Schema(command) => command.run(),
     };

@@ -1,17 +1,14 @@
 //! `dimstream run`
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use clap::Args;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{ConfigFile, Ended};
-use crate::config::Plan;
 use crate::kafka::{Cluster, Settings};
-use crate::stream::catalog::Catalog;
-use crate::stream::{Service, Status, Topology, Until, setup};
+use crate::stream::{Service, Status, Until, serve};
 
 #[derive(Debug, Args)]
 pub struct Run {
@@ -31,36 +28,9 @@ impl Run {
         let address = crate::http::serve(&plan.http, status.clone()).context("cannot serve on `http.listen`")?;
         tracing::info!("serving on http://{address}");
         shut_down_on_signals(status.clone())?;
-        let cluster = Cluster::connect(settings)?;
-        self.await_sources(&plan, &cluster, &status)?;
-        if status.is_shutting_down() {
-            return Ok(Ended::Done);
-        }
-        let topology = Topology::new(setup::deploy(&cluster, &plan.dimensions)?);
         let until = if self.until_caught_up { Until::CaughtUp } else { Until::ShutDown };
-        Service::new(&plan, cluster, rocks, topology, status).run(until)?;
+        serve(&plan, Cluster::connect(settings)?, rocks, status, until)?;
         Ok(Ended::Done)
-    }
-
-    /// A connector creates its topic with its first row, and `publish` needs none, so a missing topic may be no mistake.
-    fn await_sources(&self, plan: &Plan, cluster: &Cluster, status: &Status) -> anyhow::Result<()> {
-        for dimension in &plan.dimensions {
-            for topic in setup::missing_sources(cluster, dimension)? {
-                let is_new = Catalog::read(cluster)?.get(&dimension.name).is_none();
-                let missing = format!("topic {topic}, a source of dimension `{}`, does not exist", dimension.name);
-                if is_new && self.until_caught_up {
-                    bail!("{missing}; check its name, or create it");
-                }
-                tracing::warn!("{missing}; waiting for it");
-                // A new direct dimension takes its partitions from the topic.
-                let must_wait = is_new && setup::direct_topic(dimension).is_some();
-                while must_wait && !status.is_shutting_down() && !matches!(cluster.partition_count(topic), Ok(Some(_)))
-                {
-                    std::thread::sleep(Duration::from_millis(500));
-                }
-            }
-        }
-        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Questions about topics and offsets, and the making of topics.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,7 @@ use rdkafka::types::RDKafkaErrorCode;
 
 use super::context::Context;
 use super::reader::list_of;
-use super::{KafkaError, Partition, Settings};
+use super::{Group, KafkaError, Partition, Settings, Topics, describe};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -73,6 +73,28 @@ impl Cluster {
             Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(None),
             Some(code) => Err(failed(ClientError::MetadataFetch(code))),
         }
+    }
+
+    pub fn describe_topics<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> Result<Topics, KafkaError> {
+        let names: BTreeSet<_> = names.into_iter().collect();
+        let Some(first) = names.first() else { return Ok(Topics::new()) };
+        let others = if names.len() > 1 { " and others" } else { "" };
+        let failed = |code| KafkaError::of(format_args!("describe topic {first}{others}"), &ClientError::AdminOp(code));
+        retrying(|| {
+            // Left to itself, librdkafka asks the broker that is named as the controller, which may be down.
+            let metadata = self.uncommitted.fetch_metadata(Some(first), PATIENCE / 4);
+            let metadata =
+                metadata.map_err(|error| failed(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail)))?;
+            let brokers = metadata.brokers().iter().map(|broker| broker.id());
+            let broker = brokers.max_by_key(|broker| *broker == metadata.orig_broker_id()).unwrap_or(0);
+            describe::topics(&self.uncommitted, broker, &names, PATIENCE / 4).map_err(failed)
+        })
+    }
+
+    pub fn describe_group(&self) -> Result<Group, KafkaError> {
+        let group = &self.settings.spec().group;
+        let failed = |code| KafkaError::of(format_args!("describe group {group}"), &ClientError::AdminOp(code));
+        retrying(|| describe::group(&self.uncommitted, group, PATIENCE / 4).map_err(failed))
     }
 
     /// The offsets that each partition holds, committed or not.

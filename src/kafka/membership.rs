@@ -3,8 +3,9 @@
 //! This client fetches nothing. An owner must restore state before it knows where to read from, and reads partitions
 //! that the group does not hand out, so all reading goes through a `Reader`.
 
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, ConsumerGroupMetadata};
@@ -14,8 +15,11 @@ use rdkafka::{ClientContext, TopicPartitionList};
 use super::context::{Context, warn};
 use super::{KafkaError, Partition, Settings, native};
 
+const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
+
 pub struct Membership {
     consumer: BaseConsumer<GroupContext>,
+    topics: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +31,16 @@ pub enum GroupChange {
 #[derive(Default)]
 struct GroupContext {
     shared: Context,
-    changes: Mutex<Vec<GroupChange>>,
+    holding: Mutex<Holding>,
+}
+
+#[derive(Default)]
+struct Holding {
+    partitions: BTreeSet<Partition>,
+    /// The member id to which the first of them was assigned.
+    member: String,
+    /// Those that `poll` has yet to report.
+    changes: Vec<GroupChange>,
 }
 
 impl Membership {
@@ -35,7 +48,7 @@ impl Membership {
     pub fn join(settings: &Settings, name: &str, topics: &[&str]) -> Result<Self, KafkaError> {
         let defaults = [
             ("session.timeout.ms", "10000"),
-            ("heartbeat.interval.ms", "500"),
+            ("heartbeat.interval.ms", "200"),
             ("topic.metadata.refresh.interval.ms", "5000"),
             ("coordinator.query.interval.ms", "60000"),
         ];
@@ -46,12 +59,21 @@ impl Membership {
             ("partition.assignment.strategy", "cooperative-sticky"),
         ];
         let consumer: BaseConsumer<_> = settings.create(&defaults, &fixed, GroupContext::default())?;
-        consumer.subscribe(topics).map_err(|error| KafkaError::of("join the group", &error))?;
-        Ok(Self { consumer })
+        let membership = Self { consumer, topics: topics.iter().map(|topic| (*topic).to_owned()).collect() };
+        membership.subscribe()?;
+        Ok(membership)
     }
 
     /// A revoked partition may have a new owner as soon as this returns, so no transaction may be open.
     pub fn poll(&self) -> Result<Vec<GroupChange>, KafkaError> {
+        // Asking also wakes librdkafka's thread, which would otherwise send a heartbeat or a join only once a second.
+        let (_, member) = native::member(&self.consumer);
+        if !member.is_empty() && !self.consumer.context().holds_as(&member) {
+            // A static member that is evicted in the middle of a rebalance joins again under a new id, and librdkafka
+            // lets it keep partitions that others have owned meanwhile.
+            self.leave();
+            self.subscribe()?;
+        }
         if let Some(Err(error)) = self.consumer.poll(Duration::ZERO) {
             let fatal = self.consumer.client().fatal_error();
             let error = fatal.as_ref().map_or(error, |(code, _)| rdkafka::error::KafkaError::Global(*code));
@@ -62,14 +84,43 @@ impl Membership {
                 lasting => return Err(KafkaError::Lasting(lasting.to_string())),
             }
         }
-        Ok(std::mem::take(&mut self.consumer.context().changes.lock().unwrap_or_else(PoisonError::into_inner)))
+        Ok(std::mem::take(&mut self.consumer.context().holding().changes))
+    }
+
+    /// Gives the partitions up now. A static member that is merely dropped keeps them until its session expires.
+    pub fn leave(&self) {
+        self.consumer.unsubscribe();
+        let started = Instant::now();
+        while !native::member(&self.consumer).1.is_empty() && started.elapsed() < LEAVE_PATIENCE {
+            self.consumer.poll(Duration::from_millis(2));
+        }
     }
 
     /// What the broker checks a commit against. There is none once the assignment is lost.
     pub(super) fn credentials(&self) -> Option<ConsumerGroupMetadata> {
         let metadata = self.consumer.group_metadata();
-        // Only `poll` can give a lost member a new generation, so a check made afterwards covers the metadata.
-        metadata.filter(|_| native::generation(&self.consumer) >= 0 && !self.consumer.assignment_lost())
+        // An id is never used twice, so a check made afterwards covers the metadata.
+        let (generation, member) = native::member(&self.consumer);
+        metadata.filter(|_| {
+            generation >= 0 && self.consumer.context().holds_as(&member) && !self.consumer.assignment_lost()
+        })
+    }
+
+    fn subscribe(&self) -> Result<(), KafkaError> {
+        let topics: Vec<_> = self.topics.iter().map(String::as_str).collect();
+        self.consumer.subscribe(&topics).map_err(|error| KafkaError::of("join the group", &error))
+    }
+}
+
+impl GroupContext {
+    fn holding(&self) -> MutexGuard<'_, Holding> {
+        self.holding.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether all that is held was assigned to this member id.
+    fn holds_as(&self, member: &str) -> bool {
+        let holding = self.holding();
+        holding.partitions.is_empty() || holding.member == member
     }
 }
 
@@ -85,16 +136,23 @@ impl ClientContext for GroupContext {
 
 impl ConsumerContext for GroupContext {
     fn rebalance(&self, consumer: &BaseConsumer<Self>, kind: RDKafkaRespErr, list: &mut TopicPartitionList) {
-        let partitions =
+        let partitions: Vec<_> =
             list.elements().iter().map(|element| Partition::new(element.topic(), element.partition())).collect();
-        let nothing = TopicPartitionList::new();
+        let (nothing, mut holding) = (TopicPartitionList::new(), self.holding());
         let (change, answered) = match kind {
             RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => {
+                if holding.partitions.is_empty() {
+                    holding.member = native::member(consumer).1;
+                }
+                holding.partitions.extend(partitions.iter().cloned());
                 (GroupChange::Assigned(partitions), consumer.incremental_assign(&nothing))
             }
-            _ => (GroupChange::Revoked(partitions), consumer.incremental_unassign(&nothing)),
+            _ => {
+                holding.partitions.retain(|held| !partitions.contains(held));
+                (GroupChange::Revoked(partitions), consumer.incremental_unassign(&nothing))
+            }
         };
         answered.unwrap_or_else(|error| tracing::debug!("a rebalance was not acknowledged: {error}"));
-        self.changes.lock().unwrap_or_else(PoisonError::into_inner).push(change);
+        holding.changes.push(change);
     }
 }

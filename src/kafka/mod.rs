@@ -2,6 +2,7 @@
 
 mod cluster;
 mod context;
+mod describe;
 mod membership;
 mod native;
 mod producer;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 pub use cluster::{Cluster, Committed, TopicSettings};
 pub use context::warn;
+pub use describe::{Group, TopicFacts, Topics};
 pub use membership::{GroupChange, Membership};
 pub use producer::Producer;
 pub use reader::{Batch, Delivery, Reader, Tail};

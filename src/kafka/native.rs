@@ -1,5 +1,5 @@
 //! The librdkafka calls that rdkafka does not wrap: those that move records by the batch, which halves their cost.
-//! All of the crate's unsafe code is here.
+//! All of the crate's unsafe code is here and in `describe`.
 
 #![allow(unsafe_code)]
 
@@ -220,17 +220,19 @@ impl Topic {
     }
 }
 
-/// The member's generation, or -1 when it has none, in which case the broker would not check a commit of its offsets.
-pub fn generation<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> i32 {
-    // SAFETY: the client is alive, and the metadata is destroyed after its one use.
+/// The member's generation and id. With generation -1 the broker would not check a commit of its offsets. The id is
+/// empty while it is not in the group.
+pub fn member<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> (i32, String) {
+    // SAFETY: the client is alive, and the metadata is destroyed after its last use.
     unsafe {
         let metadata = rd::rd_kafka_consumer_group_metadata(consumer.client().native_ptr());
         if metadata.is_null() {
-            return -1;
+            return (-1, String::new());
         }
         let generation = rd::rd_kafka_consumer_group_metadata_generation_id(metadata);
+        let id = text(rd::rd_kafka_consumer_group_metadata_member_id(metadata)).to_owned();
         rd::rd_kafka_consumer_group_metadata_destroy(metadata);
-        generation
+        (generation, id)
     }
 }
 

@@ -35,6 +35,7 @@ pub enum Letter<'a> {
 /// does no harm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parcel<'a> {
+    /// The topic's `Manifest::log_name`.
     pub topic: &'a str,
     pub partition: i32,
     pub from: i64,

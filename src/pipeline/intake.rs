@@ -8,7 +8,7 @@ use crate::codec::{Decoded, Decoder, Mapper, Record, Undecoded};
 use crate::config::spec::{Format, OnError, OnTruncate};
 use crate::dimension::{Code, Fault};
 use crate::registry::{Patience, RegistryError};
-use crate::state::{Handle, Placement, StateError};
+use crate::state::{Handle, Manifest, Placement, StateError};
 
 /// Enough records to overlap their cache misses, and few enough that they stay in the processor's cache.
 const CHUNK_RECORDS: usize = 128;
@@ -81,8 +81,21 @@ impl Intake {
         arena: &mut Bump,
         out: &mut Outbox,
     ) -> Result<(), Stopped> {
+        self.take_from(&self.shard.binding.manifest.log_name(origin.topic), origin, records, now, arena, out)
+    }
+
+    /// `log` is what the checkpoint calls the topic.
+    fn take_from(
+        &mut self,
+        log: &str,
+        origin: Origin<'_>,
+        records: &[Record<'_>],
+        now: i64,
+        arena: &mut Bump,
+        out: &mut Outbox,
+    ) -> Result<(), Stopped> {
         let binding = self.shard.binding.clone();
-        let seen = self.shard.state.checkpoint.offset(origin.topic, origin.partition).unwrap_or(0);
+        let seen = self.shard.state.checkpoint.offset(log, origin.partition).unwrap_or(0);
         let records = &records[records.partition_point(|record| record.offset < seen)..];
         let (Some(first), Some(last)) = (records.first(), records.last()) else { return Ok(()) };
         out.tally.oldest = Some(out.tally.oldest.map_or(first.timestamp, |oldest| oldest.min(first.timestamp)));
@@ -91,7 +104,7 @@ impl Intake {
             self.take_chunk(&binding, origin, chunk, &mut Workspace::new(arena, now), out)
         });
         let next = taken.as_ref().err().map_or(last.offset + 1, |stopped| stopped.offset);
-        self.shard.state.checkpoint.advance(origin.topic, origin.partition, next);
+        self.shard.state.checkpoint.advance(log, origin.partition, next);
         taken
     }
 
@@ -123,7 +136,8 @@ impl Intake {
         arena: &mut Bump,
         out: &mut Outbox,
     ) -> Result<(), Halt> {
-        let Parcel { topic, partition, .. } = *parcel;
+        let Parcel { topic: log, partition, .. } = *parcel;
+        let topic = Manifest::topic_of(log);
         let binding = &self.shard.binding;
         let source = binding.dimension.sources.iter().position(|source| source.spec.topic.as_deref() == Some(topic));
         let source = source.ok_or_else(|| {
@@ -132,12 +146,14 @@ impl Intake {
             ))
         })?;
         let is_home = Parcel::home(partition, &binding.manifest) == self.shard.partition;
-        let reached = self.shard.state.checkpoint.offset(topic, partition);
-        if let Some(reached) = reached.filter(|reached| is_home && parcel.from > *reached) {
+        let reached = self.shard.state.checkpoint.offset(log, partition);
+        let is_owed = is_home && parcel.from > binding.manifest.given_up(topic, partition);
+        if let Some(reached) = reached.filter(|reached| is_owed && parcel.from > *reached) {
             return Err(Halt::Stop(lost_input(topic, partition, reached, parcel.from)));
         }
-        self.take(Origin { source, topic, partition }, records, now, arena, out).map_err(|stopped| stopped.halt)?;
-        self.shard.state.checkpoint.advance(topic, partition, parcel.to);
+        self.take_from(log, Origin { source, topic, partition }, records, now, arena, out)
+            .map_err(|stopped| stopped.halt)?;
+        self.shard.state.checkpoint.advance(log, partition, parcel.to);
         Ok(())
     }
 
@@ -272,11 +288,15 @@ pub(super) fn reason_to_stop(fault: &Fault, on_error: OnError, in_a_row: u32, ma
     }
 }
 
+/// The remedy for input that is gone.
+pub const CARRY_ON: &str = "To go on with what is there, stop the service, run `dimstream carry-on` and start it \
+                            again; a new snapshot then fills the gap";
+
 /// Says that input was deleted before it was read.
 pub fn lost_input(topic: &str, partition: i32, reached: i64, earliest: i64) -> String {
     format!(
         "offsets {reached} to {} of {topic} partition {partition} were deleted before they were read, so changes may be \
-         missing",
+         missing. {CARRY_ON}",
         earliest - 1
     )
 }

@@ -14,7 +14,7 @@ mod sweep;
 
 pub use dead_letter::{CODE_HEADER, DeadLetter};
 pub use file_rows::{FileLabel, SentRow};
-pub use intake::{Halt, Intake, Origin, Stopped, lost_input};
+pub use intake::{CARRY_ON, Halt, Intake, Origin, Stopped, lost_input};
 pub use local::{LocalError, LocalStore};
 pub use outbox::{Destination, Message, Outbox, Tally};
 pub use router::Router;

@@ -40,8 +40,8 @@ impl Router {
         let binding = self.binding.clone();
         let (rules, source) = (&binding.dimension.rules, &binding.dimension.sources[origin.source]);
         let home = Parcel::home(origin.partition, &binding.manifest);
-        let mut parcel =
-            Parcel { topic: origin.topic, partition: origin.partition, from: offsets.start, to: offsets.end };
+        let log = binding.manifest.log_name(origin.topic);
+        let mut parcel = Parcel { topic: &log, partition: origin.partition, from: offsets.start, to: offsets.end };
         let mut encoded = Vec::new();
         for record in records {
             arena.reset();

@@ -1,6 +1,7 @@
 //! Where a shard stands. It is stored as JSON after the format byte.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -14,10 +15,13 @@ pub struct Checkpoint {
     /// The revision of the manifest under which the shard was last written.
     pub revision: u32,
     pub issued: Issued,
-    /// The next offset to apply, by source topic and partition.
+    /// The next offset to apply, by the source topic's `Manifest::log_name` and partition.
     pub offsets: BTreeMap<String, BTreeMap<i32, i64>>,
     /// The next offset to read in the shard's inbox.
     pub inbox: i64,
+    /// The life of the inbox topic to which that offset belongs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inbox_life: Option<NonZeroU32>,
     /// How a direct source has written its Kafka keys so far.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_framing: Option<u32>,

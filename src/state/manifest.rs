@@ -1,8 +1,10 @@
 //! The settings that give a dimension's state its meaning, and which changes of them the state can follow.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Area, StateError, checkpoint};
+use super::{Area, KnownTopic, StateError, checkpoint};
 use crate::config::{ConfigError, Dimension, require};
 use crate::dimension::{Column, Grain, Order, Rules, SurrogateKeys, Type};
 
@@ -14,12 +16,16 @@ pub struct Manifest {
     pub dimension: String,
     /// Names the changelog and inbox topics. Moving the members to other partitions raises it.
     pub generation: u32,
-    /// Raised by each change of the columns.
+    /// Raised by each change of the columns or the placement. An instance that knows only an earlier one must stop.
     pub revision: u32,
+    /// Raised by each change of `topics`.
+    pub amendment: u32,
     /// Random for each generation, so that state from another cluster or an earlier life is never taken for this one.
     pub lineage: u64,
     pub partitions: i32,
     pub placement: Placement,
+    /// The changelog, the inbox and the sources, by name.
+    pub topics: BTreeMap<String, KnownTopic>,
     key: Vec<KeyPart>,
     order: Order,
     grain: Grain,
@@ -69,9 +75,11 @@ impl Manifest {
             dimension: dimension.name.clone(),
             generation: 1,
             revision: 1,
+            amendment: 0,
             lineage,
             partitions,
             placement,
+            topics: BTreeMap::new(),
             key: key_parts(rules, |column| column),
             order: rules.order,
             grain: rules.grain,

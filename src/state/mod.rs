@@ -8,6 +8,7 @@ mod cache;
 mod checkpoint;
 mod disk;
 mod key;
+mod known_topic;
 mod manifest;
 mod member;
 mod rocks;
@@ -19,6 +20,7 @@ pub use cache::Handle;
 pub use checkpoint::{Checkpoint, Files};
 pub use disk::{Area, Disk, MemoryDisk};
 pub use key::{Key, MAX_KEY_BYTES};
+pub use known_topic::KnownTopic;
 pub use manifest::{Layout, Manifest, Placement};
 pub use member::{Edit, StoredMember, StoredPast};
 pub use rocks::Rocks;
@@ -32,6 +34,8 @@ pub const FORMAT: u8 = 1;
 pub enum StateError {
     #[error("the state folder cannot be used: {0}")]
     Disk(String),
+    #[error("the state folder is corrupt: {0}")]
+    Corrupt(String),
     #[error("a stored record is damaged")]
     Damaged,
     #[error("the state has format {0}, which a newer dimstream wrote; run that version")]

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, IngestExternalFileOptions, LogLevel, Options,
-    ReadOptions, SstFileWriter, WriteBatch, WriteOptions,
+    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, ErrorKind, IngestExternalFileOptions,
+    LogLevel, Options, ReadOptions, SstFileWriter, WriteBatch, WriteOptions,
 };
 
 use super::{Area, Disk, StateError};
@@ -48,9 +48,14 @@ impl Rocks {
 
         let in_folder = |cause: &dyn std::fmt::Display| StateError::Disk(format!("{}: {cause}", folder.display()));
         std::fs::create_dir_all(folder).map_err(|error| in_folder(&error))?;
-        let db = DB::open(&options, folder).map_err(|error| match error.to_string().contains("lock") {
-            true => in_folder(&"another dimstream is using it; give each its own `state.dir`"),
-            false => in_folder(&error),
+        let db = DB::open(&options, folder).map_err(|error| match error.as_ref() {
+            cause if error.kind() == ErrorKind::Corruption || cause.contains("No such file") => {
+                StateError::Corrupt(cause.into())
+            }
+            cause if cause.contains("lock") => {
+                in_folder(&"another dimstream is using it; give each its own `state.dir`")
+            }
+            cause => in_folder(&cause),
         })?;
         let staging = folder.join("staging");
         if staging.exists() {
@@ -163,7 +168,10 @@ impl std::fmt::Debug for Rocks {
 
 impl From<rocksdb::Error> for StateError {
     fn from(error: rocksdb::Error) -> Self {
-        Self::Disk(error.into_string())
+        match error.kind() {
+            ErrorKind::Corruption => Self::Corrupt(error.into_string()),
+            _ => Self::Disk(error.into_string()),
+        }
     }
 }
 

@@ -28,6 +28,8 @@ pub struct ShardState {
 pub struct Progress {
     /// The next offset to replay.
     pub offset: i64,
+    /// When the state was last known to be up to date, in microseconds since 1970.
+    pub current_at: i64,
 }
 
 impl ShardState {

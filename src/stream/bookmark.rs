@@ -10,7 +10,7 @@ use crate::state::Manifest;
 
 const PREFIX: &str = "dimstream1";
 
-/// Next offsets, by the low half of a dimension's lineage.
+/// Next offsets, by a tag for each dimension.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Bookmark(BTreeMap<u32, i64>);
 
@@ -26,16 +26,23 @@ impl Bookmark {
     }
 
     pub fn get(&self, manifest: &Manifest) -> Option<i64> {
-        self.0.get(&(manifest.lineage as u32)).copied()
+        self.0.get(&tag(manifest)).copied()
     }
 
     pub fn set(&mut self, manifest: &Manifest, next: i64) {
-        self.0.insert(manifest.lineage as u32, next);
+        self.0.insert(tag(manifest), next);
+    }
+
+    /// Both show what was committed at some time, so the further one is nearer the truth.
+    pub fn merge(&mut self, other: &Self) {
+        for (tag, next) in &other.0 {
+            self.0.entry(*tag).and_modify(|known| *known = (*known).max(*next)).or_insert(*next);
+        }
     }
 
     /// Forgets dimensions that have left the config, which would hold the group's offset back for ever.
     pub fn keep_only<'m>(&mut self, manifests: impl Iterator<Item = &'m Manifest>) {
-        self.0 = manifests.filter_map(|manifest| Some((manifest.lineage as u32, self.get(manifest)?))).collect();
+        self.0 = manifests.filter_map(|manifest| Some((tag(manifest), self.get(manifest)?))).collect();
     }
 
     pub fn committed(&self) -> Committed {
@@ -43,4 +50,9 @@ impl Bookmark {
         let metadata = std::iter::once(PREFIX.to_owned()).chain(entries).collect();
         Committed { offset: self.0.values().copied().min().unwrap_or(0), metadata }
     }
+}
+
+/// When one of a dimension's topics starts a new life, its bookmarks lapse and its routers start from the beginning.
+fn tag(manifest: &Manifest) -> u32 {
+    manifest.topics.values().fold(manifest.lineage as u32, |tag, known| tag.wrapping_add(known.life))
 }

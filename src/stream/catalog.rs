@@ -56,7 +56,7 @@ impl<'c> Catalog<'c> {
         self.reader.read_ranges(&[(partition, unread)], |_, records| {
             for record in records {
                 let manifest = Manifest::decode(record.value.unwrap_or_default())?;
-                let age = |manifest: &Manifest| (manifest.generation, manifest.revision);
+                let age = |manifest: &Manifest| (manifest.generation, manifest.revision, manifest.amendment);
                 if self.newest.get(&manifest.dimension).is_none_or(|known| age(&manifest) > age(known)) {
                     self.newest.insert(manifest.dimension.clone(), manifest);
                 }

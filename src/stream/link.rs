@@ -7,7 +7,9 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::Topology;
-use crate::kafka::{Batch, Cluster, Committed, GroupChange, KafkaError, Membership, Partition, Producer, Reader};
+use crate::kafka::{
+    Batch, Cluster, Committed, GroupChange, KafkaError, Membership, Partition, Producer, Reader, Topics,
+};
 use crate::pipeline::DeadLetter;
 
 /// A commit this slow may have been retried, and the first try could still end the next transaction (KAFKA-17754).
@@ -68,6 +70,8 @@ pub trait Link {
 /// they cover all that it committed.
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
+    /// Those of the partitions' topics that exist. The others have no offsets and no extents.
+    pub topics: Topics,
     pub committed: HashMap<Partition, Committed>,
     pub extents: HashMap<Partition, Range<i64>>,
 }
@@ -86,15 +90,9 @@ pub struct KafkaLink {
 impl KafkaLink {
     /// `name` is the worker's: the same after a restart, and never shared by two that are alive.
     pub fn join(cluster: Arc<Cluster>, topology: &Topology, name: &str) -> Result<Self, KafkaError> {
-        // A static member that returns gets its old partitions and causes no rebalance, so a topic or partition that
-        // came while it was away would never be read. Under another name it is a new member.
-        let (topics, mut layout) = (topology.subscription(), crc32fast::Hasher::new());
-        for topic in &topics {
-            layout.update(format!("{topic}:{},", cluster.partition_count(topic)?.unwrap_or(0)).as_bytes());
-        }
         Ok(Self {
             producer: None,
-            membership: Membership::join(&cluster.settings, &format!("{name}-{:08x}", layout.finalize()), &topics)?,
+            membership: Membership::join(&cluster.settings, name, &topology.subscription())?,
             reader: Reader::new(&cluster.settings)?,
             survey: None,
             transactional_id: format!("{}.{name}", cluster.settings.spec().group),
@@ -102,6 +100,19 @@ impl KafkaLink {
             started: Instant::now(),
             cluster,
         })
+    }
+
+    /// Each client takes a tenth of a second to close, so they do it side by side.
+    pub fn close(self, leave_group: bool) {
+        let Self { producer, reader, membership, .. } = self;
+        std::thread::scope(|scope| {
+            scope.spawn(move || drop(producer));
+            scope.spawn(move || drop(reader));
+            if leave_group {
+                membership.leave();
+            }
+            drop(membership);
+        });
     }
 
     fn producer(&mut self) -> Result<&mut Producer, KafkaError> {
@@ -122,14 +133,20 @@ impl Link for KafkaLink {
         self.membership.poll()
     }
 
-    fn start_survey(&mut self, claimed: Vec<Partition>, read: Vec<Partition>) {
+    fn start_survey(&mut self, mut claimed: Vec<Partition>, mut read: Vec<Partition>) {
         let cluster = self.cluster.clone();
         self.survey = Some(std::thread::spawn(move || {
+            let topics = cluster.describe_topics(read.iter().map(|partition| &*partition.topic))?;
+            let exists = |partition: &Partition| {
+                topics.get(&*partition.topic).is_some_and(|facts| partition.index < facts.partitions)
+            };
+            claimed.retain(exists);
+            read.retain(exists);
             let committed = cluster.committed(&claimed)?;
             let extents = cluster.extents(&read)?;
             let committed =
                 claimed.into_iter().zip(committed).filter_map(|(partition, offset)| Some((partition, offset?)));
-            Ok(Survey { committed: committed.collect(), extents: read.into_iter().zip(extents).collect() })
+            Ok(Survey { topics, committed: committed.collect(), extents: read.into_iter().zip(extents).collect() })
         }));
     }
 

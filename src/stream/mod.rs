@@ -9,7 +9,9 @@
 //! owner *tasks*: a shard or a router for every dimension that reads it. A task that meets any trouble is dropped and
 //! started again from the changelog, which is also all that a restart or a rebalance does.
 
+mod accident;
 mod bookmark;
+mod carry_on;
 pub mod catalog;
 mod interruption;
 mod link;
@@ -22,19 +24,23 @@ mod service;
 pub mod setup;
 mod shared;
 mod status;
+mod supervisor;
 mod task;
 mod topology;
 mod transaction;
 mod upkeep;
+mod watch;
 mod worker;
 
+pub use carry_on::carry_on;
 pub use link::{KafkaLink, Link, Survey};
 pub use metrics::Metrics;
 pub use publisher::{Publisher, Unsent};
 pub use replica::Replica;
 pub use service::{Service, Until};
-pub use shared::Shared;
+pub use shared::{Ending, Shared};
 pub use status::Status;
+pub use supervisor::serve;
 pub use topology::{Deployed, Topology};
 pub use upkeep::Budget;
 pub use worker::Worker;

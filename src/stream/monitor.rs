@@ -1,9 +1,10 @@
 //! Watches the group's progress from outside the workers, so it sees what other instances have done too.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Shared;
+use super::accident::is_replaced;
 use super::bookmark::Bookmark;
 use crate::kafka::{Cluster, KafkaError, Partition};
 
@@ -35,21 +36,19 @@ impl Standing {
             sources.chain([(dimension, &*deployed.inbox, true)])
         });
         let inputs: Vec<_> = inputs.collect();
-        let mut partitions = Vec::new();
-        for topic in inputs.iter().map(|(_, topic, _)| *topic).collect::<BTreeSet<_>>() {
-            let inbox_of = shared.topology.dimensions.iter().find(|deployed| *deployed.inbox == *topic);
-            let count = match inbox_of {
-                Some(deployed) => deployed.binding.manifest.partitions,
-                None => cluster.partition_count(topic)?.unwrap_or(0),
-            };
-            partitions.extend(Partition::all(topic, count));
-        }
+        let topics = cluster.describe_topics(inputs.iter().map(|(_, topic, _)| *topic))?;
+        let partitions: Vec<_> =
+            topics.iter().flat_map(|(topic, facts)| Partition::all(topic, facts.partitions)).collect();
         let (committed, extents) = (cluster.committed(&partitions)?, cluster.extents(&partitions)?);
         let mut lines = Vec::new();
         for ((partition, committed), held) in partitions.iter().zip(&committed).zip(&extents) {
             let bookmark = Bookmark::read(committed.as_ref());
             for &(dimension, _, is_inbox) in inputs.iter().filter(|(_, topic, _)| **topic == *partition.topic) {
-                let next = bookmark.get(&shared.topology.dimensions[dimension].binding.manifest).unwrap_or(held.start);
+                let deployed = &shared.topology.dimensions[dimension];
+                // Offsets of a topic that has been replaced say nothing of the new one, least of all what to trim.
+                let next = bookmark.get(&deployed.binding.manifest);
+                let next = next.filter(|_| !is_replaced(&deployed.binding.manifest, &partition.topic, &topics));
+                let next = next.unwrap_or(held.start);
                 lines.push(Line { dimension, partition: partition.clone(), is_inbox, held: held.clone(), next });
             }
         }
@@ -91,8 +90,7 @@ impl CatchUp {
     /// Dimensions that have stopped are not waited for.
     pub fn is_done(&mut self, standing: &Standing, shared: &Shared) -> bool {
         let reached = |line: &Line| {
-            shared.status.is_stopped(line.dimension)
-                || self.ends.get(&line.partition).is_none_or(|end| line.next >= *end)
+            shared.is_stopped(line.dimension) || self.ends.get(&line.partition).is_none_or(|end| line.next >= *end)
         };
         let done = standing.0.iter().all(reached);
         if done && !self.sources_done {

@@ -58,7 +58,12 @@ impl Reading {
         let pass = self.0.get_mut(&Partition::new(delivery.topic, delivery.partition))?;
         let after_records = delivery.records.last().map_or(pass.next, |last| last.offset + 1);
         pass.next = if let Tail::End(end) = delivery.tail { after_records.max(end) } else { after_records };
-        Some((pass.next, pass.readers.clone()))
+        let reached = pass.next;
+        if let Tail::OutOfRange = delivery.tail {
+            // The reader has given the partition up, so no task may join this pass.
+            pass.next = i64::MAX;
+        }
+        Some((reached, pass.readers.clone()))
     }
 
     /// Whether the brokers hold input that we have yet to fetch.

@@ -1,26 +1,38 @@
-//! Runs the workers of one process, and watches over them until it is time to end.
+//! One round of the service: runs the workers of a process, and watches over them until it is time to end.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::monitor::{CatchUp, Standing};
+use super::shared::Ending;
+use super::watch::{Abandoned, Orphans, TopicWatch};
 use super::{Budget, KafkaLink, ServiceError, Shared, Status, Topology, Worker};
 use crate::config::Plan;
 use crate::kafka::{self, Cluster};
-use crate::state::Rocks;
+use crate::state::{Rocks, StateError};
 
 /// How many changelog records a process's disk may lack, which a restart replays in about a second.
 const UNSAVED_RECORDS: u64 = 1_500_000;
+const KEEP_ABANDONED: Duration = Duration::from_secs(600);
 const WATCH_EVERY: Duration = Duration::from_secs(5);
-const TICK: Duration = Duration::from_millis(100);
+const TICK: Duration = Duration::from_millis(50);
 
 pub struct Service {
+    /// Source topics that do not exist. The round ends when one appears.
+    pub(super) awaited: Vec<String>,
+    /// Whether the workers may be given an assignment that was made for an earlier process.
+    pub(super) may_be_stale: bool,
+    /// The dimensions whose placement has been looked at again already.
+    pub(super) reconsidered: BTreeSet<String>,
     cluster: Arc<Cluster>,
     shared: Arc<Shared>,
     rocks: Arc<Rocks>,
     /// One for each worker.
     names: Vec<String>,
+    keep_abandoned: Duration,
+    planned_dimensions: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,33 +46,46 @@ pub enum Until {
 impl Service {
     /// Locks the state folder. Do it before anything is written to Kafka.
     pub fn open_disk(plan: &Plan) -> Result<Rocks, ServiceError> {
-        Ok(Rocks::open(&plan.state.dir.join("service"), plan.state.memory.as_u64())?)
+        match Rocks::open(&folder(plan), plan.state.memory.as_u64()) {
+            Err(StateError::Corrupt(cause)) => Self::replace_disk(plan, &cause),
+            opened => Ok(opened?),
+        }
     }
 
-    pub fn new(plan: &Plan, cluster: Cluster, rocks: Rocks, topology: Topology, status: Arc<Status>) -> Self {
+    /// The folder is only a copy of the changelogs.
+    pub(super) fn replace_disk(plan: &Plan, cause: &str) -> Result<Rocks, ServiceError> {
+        tracing::warn!("the state folder is corrupt ({cause}); wiping it and restoring from Kafka");
+        std::fs::remove_dir_all(folder(plan)).map_err(StateError::from)?;
+        Ok(Rocks::open(&folder(plan), plan.state.memory.as_u64())?)
+    }
+
+    pub fn new(plan: &Plan, cluster: Arc<Cluster>, rocks: Arc<Rocks>, topology: Topology, status: Arc<Status>) -> Self {
         let shards = topology.dimensions.iter().map(|deployed| deployed.binding.manifest.partitions as usize).sum();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let workers = plan.workers.map_or(cores.min(shards), usize::from);
+        let workers = status.expect_workers(plan.workers.map_or(cores.min(shards), usize::from));
         let instance = cluster.settings.spec().instance.clone().unwrap_or_else(|| instance_name(&plan.state.dir));
         // The rest of the budget is RocksDB's, and the Kafka clients' buffers.
         let cache_bytes = (plan.state.memory.as_u64() / 4 * 3) as usize / workers;
         let budget = Budget { cache_bytes, unsaved_records: UNSAVED_RECORDS / workers as u64 };
-        let rocks = Arc::new(rocks);
-        status.expect_workers(workers);
+        let keep = plan.state.keep_abandoned.map(|keep| Duration::from_micros(keep.micros.max(0).cast_unsigned()));
         Self {
-            cluster: Arc::new(cluster),
+            awaited: Vec::new(),
+            may_be_stale: false,
+            reconsidered: BTreeSet::new(),
+            cluster,
             shared: Arc::new(Shared::new(topology, status, rocks.clone(), budget)),
             rocks,
             names: (0..workers).map(|worker| format!("{instance}-{worker}")).collect(),
+            keep_abandoned: keep.unwrap_or(KEEP_ABANDONED),
+            planned_dimensions: plan.dimensions.len(),
         }
     }
 
-    pub fn run(&self, until: Until) -> Result<(), ServiceError> {
+    pub fn run(&self, until: Until) -> Result<Ending, ServiceError> {
         let at_start = (until == Until::CaughtUp).then(|| Standing::read(&self.cluster, &self.shared)).transpose()?;
-        let status = &self.shared.status;
         tracing::info!(workers = self.names.len(), dimensions = self.shared.topology.dimensions.len(), "running");
         std::thread::scope(|scope| {
-            let _end = ShutDownOnDrop(status);
+            let _end = EndOnDrop(&self.shared);
             let spawn = |index| {
                 let thread = std::thread::Builder::new().name(format!("worker-{index}"));
                 thread
@@ -68,61 +93,87 @@ impl Service {
                     .map_err(|error| ServiceError::Refused(error.to_string()))
             };
             let workers = (0..self.names.len()).map(spawn).collect::<Result<Vec<_>, _>>()?;
-            self.watch(at_start.as_ref().map(CatchUp::new));
-            status.shut_down();
+            let ending = self.shared.end(self.watch(at_start.as_ref().map(CatchUp::new)));
             workers
                 .into_iter()
-                .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })?;
-        let stopped: Vec<_> =
-            status.stopped().map(|(name, reason)| format!("dimension {name} has stopped: {reason}")).collect();
-        if stopped.is_empty() { Ok(()) } else { Err(ServiceError::Refused(stopped.join("\n"))) }
+                .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))?;
+            Ok(ending.clone())
+        })
     }
 
     fn work(&self, index: usize) -> Result<(), ServiceError> {
-        let _end = ShutDownOnDrop(&self.shared.status);
+        let _end = EndOnDrop(&self.shared);
         let link = KafkaLink::join(self.cluster.clone(), &self.shared.topology, &self.names[index])?;
         let mut worker = Worker::new(link, self.shared.clone(), index);
-        while !self.shared.status.is_shutting_down() {
+        while !self.shared.is_ending() {
             worker.step()?;
         }
-        worker.finish()
+        let link = worker.finish()?;
+        // A process that is told to end is likely to be back, and keeps its partitions until its session expires.
+        link.close(self.shared.ending().is_some_and(|ending| *ending != Ending::ShutDown));
+        Ok(())
     }
 
-    fn watch(&self, mut catch_up: Option<CatchUp>) {
-        let (shared, status) = (&*self.shared, &self.shared.status);
+    fn watch(&self, mut catch_up: Option<CatchUp>) -> Ending {
+        let (shared, status, cluster) = (&*self.shared, &self.shared.status, &*self.cluster);
+        let mut orphans = self.may_be_stale.then(Orphans::default);
+        let (mut topics, mut abandoned) = (TopicWatch::default(), Abandoned::default());
         let mut watched: Option<Instant> = None;
-        while !status.is_shutting_down() && status.stopped().count() < shared.topology.dimensions.len() {
+        while !shared.is_ending() {
             std::thread::sleep(TICK);
+            for (dimension, reason) in shared.take_misplaced() {
+                match shared.topology.dimensions[dimension].name() {
+                    name if self.reconsidered.contains(name) => status.stop(name, reason),
+                    name => return Ending::Misplaced(name.into()),
+                }
+            }
+            if status.stopped().count() == self.planned_dimensions {
+                return Ending::Finished;
+            }
             let due = watched.is_none_or(|watched| watched.elapsed() >= WATCH_EVERY);
+            match orphans.as_mut().filter(|_| status.is_ready()).and_then(|orphans| orphans.look(cluster, shared)) {
+                Some(true) => return Ending::Again,
+                Some(false) => orphans = None,
+                None => {}
+            }
+            if (due || topics.is_suspicious()) && topics.look(cluster, shared, &self.awaited) {
+                return Ending::Again;
+            }
             let may_be_done = catch_up.is_some() && status.is_ready();
             if !due && !may_be_done {
                 continue;
             }
-            self.cluster.poll();
-            let standing = Standing::read(&self.cluster, shared).inspect_err(|error| kafka::warn(error)).ok();
+            cluster.poll();
+            let standing = Standing::read(cluster, shared).inspect_err(|error| kafka::warn(error)).ok();
             let reached = catch_up.as_mut().zip(standing.as_ref()).filter(|_| may_be_done);
             let done = reached.is_some_and(|(catch_up, standing)| catch_up.is_done(standing, shared));
             if let Some(standing) = standing.filter(|_| due || done) {
                 standing.report_lag(shared);
-                standing.trim_inboxes(&self.cluster).unwrap_or_else(|error| kafka::warn(&error));
+                standing.trim_inboxes(cluster).unwrap_or_else(|error| kafka::warn(&error));
+                abandoned.clear(shared, self.keep_abandoned).unwrap_or_else(|error| tracing::warn!("{error}"));
                 status.metrics.state_bytes(self.rocks.bytes());
             }
             watched = if due { Some(Instant::now()) } else { watched };
             if done {
-                return tracing::info!("caught up");
+                tracing::info!("caught up");
+                return Ending::Finished;
             }
         }
+        Ending::ShutDown
     }
 }
 
 /// When one thread ends, however it does, the others must too.
-struct ShutDownOnDrop<'s>(&'s Status);
+struct EndOnDrop<'s>(&'s Shared);
 
-impl Drop for ShutDownOnDrop<'_> {
+impl Drop for EndOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.shut_down();
+        self.0.end(Ending::ShutDown);
     }
+}
+
+fn folder(plan: &Plan) -> PathBuf {
+    plan.state.dir.join("service")
 }
 
 /// It outlasts the folder's contents, and the folder's lock keeps two processes on one host from sharing it.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
+use super::accident::{incomplete, note_topics};
 use super::catalog::Catalog;
 use super::{Deployed, ServiceError};
 use crate::codec::{Decoded, Decoder, Encoder, Mapper, Undecoded};
@@ -41,10 +42,13 @@ pub fn deploy(cluster: &Cluster, dimensions: &[Arc<Dimension>]) -> Result<Vec<De
     loop {
         let mut manifests = Vec::new();
         for dimension in dimensions {
-            manifests.push(match catalog.get(&dimension.name) {
+            let stored = catalog.get(&dimension.name);
+            let mut manifest = match stored {
                 Some(stored) => stored.evolve(dimension)?,
                 None => create(cluster, &catalog.reader, dimension)?,
-            });
+            };
+            manifest.amendment += u32::from(note_topics(cluster, dimension, &mut manifest)? && stored.is_some());
+            manifests.push(manifest);
         }
         let unstored = manifests.iter().filter(|manifest| catalog.get(&manifest.dimension) != Some(manifest));
         let unstored: Vec<_> = unstored.cloned().collect();
@@ -84,14 +88,11 @@ pub fn bind(cluster: &Cluster, dimension: &Arc<Dimension>, manifest: Manifest) -
     }
     let [changelog, inbox] = Deployed::internal_topics(group, &manifest);
     let mut internal_bytes = usize::MAX;
-    for (topic, needs) in [(changelog, &[COMPACT][..]), (inbox, &INBOX[..3])] {
-        if cluster.partition_count(&topic)?.is_none_or(|count| count < manifest.partitions) {
-            return refuse(format!(
-                "topic {topic} is missing, and dimension `{name}` is not whole without it. Bring it back, or declare a \
-                 dimension with a new name and seed it from the warehouse table with `dimstream import`"
-            ));
+    for (topic, needs) in [(&changelog, &[COMPACT][..]), (&inbox, &INBOX[..3])] {
+        if cluster.partition_count(topic)?.is_none_or(|count| count < manifest.partitions) {
+            return refuse(incomplete(*topic == changelog, &format!("topic {topic} has been deleted")));
         }
-        let settings = cluster.topic_settings(&topic)?;
+        let settings = cluster.topic_settings(topic)?;
         if let Some((setting, needed)) =
             needs.iter().find(|(setting, needed)| settings.get(*setting).is_none_or(|is| is != needed))
         {

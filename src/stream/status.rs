@@ -33,9 +33,11 @@ impl Status {
         Self { metrics: Metrics::new(plan), dimensions, workers, stopping, started: Instant::now() }
     }
 
-    pub fn expect_workers(&self, count: usize) {
-        let pulse = |_| Pulse { last_millis: self.millis().into(), ready: false.into() };
-        self.workers.get_or_init(|| (0..count).map(pulse).collect());
+    /// Returns how many workers the process has, which is what its first call said.
+    pub fn expect_workers(&self, count: usize) -> usize {
+        let count = self.workers.get_or_init(|| (0..count).map(|_| Pulse::default()).collect()).len();
+        (0..count).for_each(|worker| self.beat(worker, false));
+        count
     }
 
     /// `ready` says that the worker is in the group and has restored all that it owns.
@@ -56,8 +58,8 @@ impl Status {
     }
 
     /// Stops a dimension in this process. The others go on.
-    pub fn stop(&self, dimension: usize, reason: String) {
-        let (name, stopped) = &self.dimensions[dimension];
+    pub fn stop(&self, name: &str, reason: String) {
+        let Some((_, stopped)) = self.dimensions.iter().find(|(known, _)| known == name) else { return };
         stopped.get_or_init(|| {
             tracing::error!("dimension {name} has stopped: {reason}");
             self.metrics.stopped(name);
@@ -65,8 +67,8 @@ impl Status {
         });
     }
 
-    pub fn is_stopped(&self, dimension: usize) -> bool {
-        self.dimensions[dimension].1.get().is_some()
+    pub fn is_stopped(&self, name: &str) -> bool {
+        self.stopped().any(|(stopped, _)| stopped == name)
     }
 
     /// The name of each dimension that has stopped, and why.

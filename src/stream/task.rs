@@ -1,5 +1,6 @@
 //! One dimension's work on one partition that the worker owns.
 
+use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,8 +13,13 @@ use super::topology::{Duty, Role};
 use super::{Deployed, Survey};
 use crate::codec::Record;
 use crate::kafka::Partition;
-use crate::pipeline::{Halt, Intake, Origin, Outbox, Router, Shard, Stopped, lost_input};
+use crate::pipeline::{Halt, Intake, Origin, Outbox, Router, Shard, Stopped};
 use crate::state::{Disk, Progress, ShardState, StateError};
+
+/// Compaction may remove a tombstone from the changelog after a day, so a disk that is older than this, and is behind,
+/// could keep a record that was deleted.
+const STALE_AFTER_MICROS: i64 = 20 * HOUR_MICROS;
+const HOUR_MICROS: i64 = 3_600_000_000;
 
 pub struct Task {
     pub duty: Duty,
@@ -24,6 +30,15 @@ pub struct Task {
     pub outbox: Outbox,
     /// Whether it has done anything since the last commit.
     pub uncommitted: bool,
+    pub disk: Trust,
+}
+
+/// A record that cannot be read is first blamed on the disk, and only then on the changelog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trust {
+    Trusted,
+    Blamed,
+    Cleared,
 }
 
 pub enum Phase {
@@ -36,6 +51,13 @@ pub enum Phase {
         router: Box<Router>,
         next: i64,
     },
+    /// The dimension stops if the next commit succeeds. That shows that the partition was ours all along: a worker that
+    /// has lost it sees its successor's writes, which can look like any accident.
+    Stopping {
+        reason: String,
+        /// Whether the shard's first member came with another Kafka key, which the service may be able to heal.
+        misplaced: bool,
+    },
 }
 
 /// A shard, restoring or at work.
@@ -45,6 +67,10 @@ pub struct Keeper {
     pub changelog_next: i64,
     /// How many changelog records a restart would have to replay.
     pub unsaved: u64,
+    /// When the state was last known to be up to date.
+    pub current_at: i64,
+    /// What the disk says of that.
+    saved_at: i64,
     /// While restoring: what the survey found.
     restoring: Option<Restoring>,
     /// The next offset of a direct source.
@@ -76,6 +102,7 @@ impl Task {
             phase: Phase::Waiting(Duration::ZERO),
             outbox: Outbox::default(),
             uncommitted: false,
+            disk: Trust::Trusted,
         }
     }
 
@@ -112,11 +139,19 @@ impl Task {
         own.into_iter().flatten().chain([self.claim.clone()]).collect()
     }
 
+    /// Whether a member has come to a shard that has never had one, of a source that was only presumed to be keyed.
+    pub fn is_misplaced(&self) -> bool {
+        let (Phase::Keeping(keeper), Role::Direct { source }) = (&self.phase, self.duty.role) else { return false };
+        keeper.intake.has_new_members
+            && keeper.intake.shard.state.checkpoint.key_framing.is_none()
+            && self.deployed.binding.dimension.sources[source].spec.keyed.is_none()
+    }
+
     /// What the task reads now, and the next offset that it needs of each.
     pub fn inputs(&self) -> Vec<(Input, Partition, i64)> {
         let (deployed, index) = (&self.deployed, self.claim.index);
         match &self.phase {
-            Phase::Waiting(_) | Phase::Surveying(_) => Vec::new(),
+            Phase::Waiting(_) | Phase::Surveying(_) | Phase::Stopping { .. } => Vec::new(),
             Phase::Routing { next, .. } => vec![(Input::Source, self.claim.clone(), *next)],
             Phase::Keeping(keeper) if keeper.restoring.is_some() => {
                 vec![(Input::Changelog, deployed.changelog_partition(index), keeper.changelog_next)]
@@ -133,33 +168,71 @@ impl Task {
         }
     }
 
-    pub fn start(&mut self, survey: &Survey, bookmark: &Bookmark, disk: &Arc<dyn Disk>) -> Result<(), Halt> {
+    /// A task commits as soon as it runs, even with no input. That notes where its input began, so that no later loss
+    /// goes unseen, and puts right a bookmark that has expired or been reset.
+    pub fn start(&mut self, survey: &Survey, bookmark: &Bookmark, disk: &Arc<dyn Disk>, now: i64) -> Result<(), Halt> {
         let Phase::Surveying(lease) = &mut self.phase else { return Ok(()) };
-        let (binding, index) = (self.deployed.binding.clone(), self.claim.index);
-        let (claim, bookmarked) = (survey.extents[&self.claim].clone(), bookmark.get(&binding.manifest));
+        let (deployed, index) = (&self.deployed, self.claim.index);
+        let binding = deployed.binding.clone();
+        deployed.replaced_topic(&survey.topics).map_or(Ok(()), |reason| Err(Halt::Stop(reason)))?;
+        let extent = |partition: &Partition| {
+            survey.extents.get(partition).cloned().ok_or_else(|| Halt::Later(format!("{partition} does not exist")))
+        };
+        let (claim, bookmarked) = (extent(&self.claim)?, bookmark.get(&binding.manifest));
         if let Role::Route { source } = self.duty.role {
-            // Where a bookmark is outside the partition, the home shard finds out whether anything was lost.
-            let next = bookmarked.map_or(claim.start, |next| next.max(claim.start));
-            resume(&self.claim, Some(next), &claim)?;
-            self.phase = Phase::Routing { router: Box::new(Router::new(binding, source)), next };
-            return Ok(());
+            // With no bookmark, the home shard finds out from the first parcel whether anything was lost.
+            let next = deployed.resume(&self.claim, bookmarked, &claim)?;
+            let mut router = Box::new(Router::new(binding, source));
+            let origin = Origin { source, topic: &self.claim.topic, partition: index };
+            let opened = router.route(origin, &[], next..next, &mut Bump::new(), &mut self.outbox);
+            (self.phase, self.uncommitted) = (Phase::Routing { router, next }, true);
+            return opened.map_err(|stopped| stopped.halt);
         }
-        let changelog = survey.extents[&self.deployed.changelog_partition(index)].clone();
-        let inbox = survey.extents[&self.deployed.inbox_partition(index)].clone();
-        let shard = Shard::open(binding, index, disk.clone())?;
-        let saved = shard.state.progress()?.map(|progress| progress.offset);
-        if saved.is_some_and(|offset| offset < changelog.start || offset > changelog.end) {
-            return Err(Halt::Stop(self.lost_changelog()));
+        if survey.topics[&*self.claim.topic].partitions < binding.manifest.partitions {
+            return Err(Halt::Stop(format!(
+                "topic {} has fewer partitions than before, so members have moved between them. Stop the service and \
+                 run `dimstream reshard`",
+                self.claim.topic
+            )));
+        }
+        let (changelog, inbox) =
+            (extent(&deployed.changelog_partition(index))?, extent(&deployed.inbox_partition(index))?);
+        if self.disk == Trust::Blamed {
+            disk.clear(binding.manifest.area(index))?;
+            self.disk = Trust::Cleared;
+        }
+        let mut shard = Shard::open(binding, index, disk.clone())?;
+        let mut saved = shard.state.progress()?;
+        // The last offset is a transaction's marker.
+        if saved
+            .take_if(|saved| now - saved.current_at > STALE_AFTER_MICROS && saved.offset + 1 < changelog.end)
+            .is_some()
+        {
+            tracing::info!(
+                dimension = deployed.name(),
+                partition = index,
+                "the local state is stale; restoring all of it"
+            );
+            shard.state.clear()?;
+        }
+        let saved = saved.unwrap_or(Progress { offset: 0, current_at: now });
+        // Compaction leaves a partition's start at 0. Only retention or an operator moves it.
+        if saved.offset < changelog.start || saved.offset > changelog.end {
+            return Err(deployed.lost_changelog(index));
+        } else if changelog.start > 0 {
+            tracing::warn!("{}; only this state folder is whole", deployed.lost_changelog(index));
         }
         self.phase = Phase::Keeping(Box::new(Keeper {
             intake: Intake::new(shard),
-            changelog_next: saved.unwrap_or(changelog.start),
+            changelog_next: saved.offset,
             unsaved: 0,
+            current_at: saved.current_at,
+            saved_at: saved.current_at,
             restoring: Some(Restoring { changelog_end: changelog.end, claim, inbox, bookmarked }),
             source_next: 0,
             _lease: lease.take(),
         }));
-        self.finish_restoring()
+        self.finish_restoring(now)
     }
 
     /// Takes records of one input. `reached` is the offset up to which the input has now been read.
@@ -188,12 +261,12 @@ impl Task {
             }
             (Phase::Keeping(keeper), Input::Changelog) if keeper.restoring.is_some() => {
                 keeper.replay(from(keeper.changelog_next), reached)?;
-                return self.finish_restoring();
+                return self.finish_restoring(now);
             }
             (Phase::Keeping(keeper), Input::Source) if reached > keeper.source_next => {
                 (keeper.source_next, taken) = settle(keeper.intake.take(origin, records, now, arena, &mut self.outbox));
-                let (topic, partition, next) = (origin.topic, origin.partition, keeper.source_next);
-                keeper.state().checkpoint.advance(topic, partition, next);
+                let (log, next) = (self.deployed.binding.manifest.log_name(origin.topic), keeper.source_next);
+                keeper.state().checkpoint.advance(&log, origin.partition, next);
             }
             (Phase::Keeping(keeper), Input::Inbox) if reached > keeper.intake.shard.state.checkpoint.inbox => {
                 let letters = from(keeper.state().checkpoint.inbox).iter().try_for_each(|letter| {
@@ -210,42 +283,32 @@ impl Task {
     }
 
     /// Once the changelog has been replayed to its end, checks that the input carries on from the checkpoint.
-    fn finish_restoring(&mut self) -> Result<(), Halt> {
-        let lost_changelog = self.lost_changelog();
+    fn finish_restoring(&mut self, now: i64) -> Result<(), Halt> {
         let Phase::Keeping(keeper) = &mut self.phase else { return Ok(()) };
-        let reached = keeper.changelog_next;
+        let (deployed, index, reached) = (&self.deployed, self.claim.index, keeper.changelog_next);
         let Some(found) = keeper.restoring.take_if(|found| reached >= found.changelog_end) else { return Ok(()) };
         let has_committed = keeper.state().load_checkpoint()?;
-        let revision = self.deployed.binding.manifest.revision;
-        let checkpoint = &mut keeper.intake.shard.state.checkpoint;
-        if !has_committed && (found.bookmarked.is_some() || found.inbox.start > 0) {
-            return Err(Halt::Stop(lost_changelog));
+        let (manifest, checkpoint) = (&deployed.binding.manifest, &mut keeper.intake.shard.state.checkpoint);
+        if !has_committed && found.bookmarked.is_some() {
+            return Err(deployed.lost_changelog(index));
         }
-        if checkpoint.revision > revision {
-            return Err(Halt::Stop("an instance with newer columns has taken over; restart with its config".into()));
+        if checkpoint.revision > manifest.revision {
+            return Err(Halt::Stop("an instance with newer settings has taken over; restart with its config".into()));
         }
-        checkpoint.revision = revision;
-        let mut next = resume(&self.deployed.inbox_partition(self.claim.index), Some(checkpoint.inbox), &found.inbox)?;
+        checkpoint.revision = manifest.revision;
+        let life = NonZeroU32::new(manifest.life(&deployed.inbox));
+        let inbox = (std::mem::replace(&mut checkpoint.inbox_life, life) == life).then_some(checkpoint.inbox);
+        checkpoint.inbox = deployed.resume(&deployed.inbox_partition(index), inbox, &found.inbox)?;
         if self.duty.role != Role::Inbox {
-            next = resume(&self.claim, checkpoint.offset(&self.claim.topic, self.claim.index), &found.claim)?;
-            keeper.source_next = next;
+            let log = manifest.log_name(&self.claim.topic);
+            keeper.source_next = deployed.resume(&self.claim, checkpoint.offset(&log, index), &found.claim)?;
+            checkpoint.advance(&log, index, keeper.source_next);
         }
         let published = keeper.intake.shard.publish_unknown_members(&mut self.outbox);
-        self.uncommitted =
-            published.map_err(|fault| Halt::Stop(format!("an unknown member cannot be published: {fault}")))?;
-        // The group's offsets have expired or been reset, and should show the truth again.
-        self.uncommitted |= has_committed && found.bookmarked != Some(next);
-        let (dimension, partition, replayed) = (self.deployed.name(), self.claim.index, keeper.unsaved);
-        tracing::info!(dimension, partition, replayed, "partition restored");
+        published.map_err(|fault| Halt::Stop(format!("an unknown member cannot be published: {fault}")))?;
+        (keeper.current_at, self.uncommitted) = (now, true);
+        tracing::info!(dimension = deployed.name(), partition = index, replayed = keeper.unsaved, "partition restored");
         Ok(())
-    }
-
-    fn lost_changelog(&self) -> String {
-        format!(
-            "{} lacks records that were committed to it, so the state is not whole. Bring the topic back, or declare a \
-             dimension with a new name and seed it from the warehouse table with `dimstream import`",
-            self.deployed.changelog_partition(self.claim.index)
-        )
     }
 }
 
@@ -257,10 +320,19 @@ impl Keeper {
     /// Nothing may be uncommitted.
     pub fn write_back(&mut self) -> Result<(), StateError> {
         if self.state().dirty_count() > 0 {
-            self.intake.shard.state.write_back(Progress { offset: self.changelog_next })?;
+            self.intake
+                .shard
+                .state
+                .write_back(Progress { offset: self.changelog_next, current_at: self.current_at })?;
+            self.saved_at = self.current_at;
         }
         self.unsaved = 0;
         Ok(())
+    }
+
+    /// Keeps the disk of a quiet shard from looking stale after a crash. Nothing may be uncommitted.
+    pub fn write_back_hourly(&mut self) -> Result<(), StateError> {
+        if self.current_at - self.saved_at > HOUR_MICROS { self.write_back() } else { Ok(()) }
     }
 
     fn replay(&mut self, records: &[Record<'_>], reached: i64) -> Result<(), StateError> {
@@ -269,17 +341,5 @@ impl Keeper {
         self.unsaved += records.len() as u64;
         self.changelog_next = self.changelog_next.max(reached);
         Ok(())
-    }
-}
-
-/// The offset to read from, if the partition still has it.
-fn resume(partition: &Partition, next: Option<i64>, held: &Range<i64>) -> Result<i64, Halt> {
-    match next.unwrap_or(held.start) {
-        next if next < held.start => Err(Halt::Stop(lost_input(&partition.topic, partition.index, next, held.start))),
-        next if next > held.end => Err(Halt::Stop(format!(
-            "{partition} ends at offset {}, but was read up to {next}, so the topic has been deleted and made again",
-            held.end
-        ))),
-        next => Ok(next),
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::bookmark::Bookmark;
 use super::interruption::Interruption;
-use super::task::Task;
+use super::task::{Phase, Task};
 use super::topology::Role;
 use super::{Link, Shared};
 use crate::kafka::{KafkaError, Partition};
@@ -84,6 +84,7 @@ impl Transaction {
         // 3. The offsets of every partition worked on go in too, which fences a worker that no longer owns them.
         let mut moved = BTreeMap::new();
         for task in &tasks {
+            moved.entry(task.claim.clone()).or_insert_with(|| bookmarks.get(&task.claim).cloned().unwrap_or_default());
             for (_, partition, next) in task.inputs() {
                 let known = bookmarks.get(&partition);
                 let bookmark = moved.entry(partition).or_insert_with(|| known.cloned().unwrap_or_default());
@@ -103,7 +104,12 @@ impl Transaction {
         for task in tasks {
             task.uncommitted = false;
             shared.status.metrics.count(task.deployed.name(), &std::mem::take(&mut task.outbox.tally), now);
+            if let Phase::Stopping { reason, misplaced } = &task.phase {
+                let act = if *misplaced { Shared::report_misplaced } else { Shared::stop };
+                act(shared, task.duty.dimension, reason.clone());
+            }
             if let Some(keeper) = task.keeper() {
+                keeper.current_at = now;
                 keeper.state().mark_committed();
                 // Too low an offset is safe: replaying a record twice changes nothing.
                 keeper.changelog_next = reached.next().flatten().unwrap_or(keeper.changelog_next);

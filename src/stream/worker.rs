@@ -9,7 +9,7 @@ use bumpalo::Bump;
 use super::bookmark::Bookmark;
 use super::interruption::Interruption;
 use super::reading::Reading;
-use super::task::{Input, Keeper, Phase, Task};
+use super::task::{Input, Keeper, Phase, Task, Trust};
 use super::topology::Role;
 use super::transaction::Transaction;
 use super::{Link, ServiceError, Shared, upkeep};
@@ -52,10 +52,11 @@ impl<L: Link> Worker<L> {
     }
 
     /// Commits what is open, and writes the caches back so that the next start replays nothing.
-    pub fn finish(mut self) -> Result<(), ServiceError> {
+    pub fn finish(mut self) -> Result<L, ServiceError> {
         let committed = self.commit();
         self.settle(committed)?;
-        Ok(self.tasks.iter_mut().filter_map(Task::keeper).try_for_each(Keeper::write_back)?)
+        self.release(|_| true)?;
+        Ok(self.link)
     }
 
     fn try_step(&mut self) -> Result<(), Interruption> {
@@ -85,7 +86,7 @@ impl<L: Link> Worker<L> {
             self.rebalance(change)?;
         }
         let status = self.shared.status.clone();
-        self.release(|task| status.is_stopped(task.duty.dimension))?;
+        self.release(|task| status.is_stopped(task.deployed.name()))?;
         // This must come before any survey, since it decides the outcome of a commit that failed.
         self.link.connect_producer()?;
         self.start_tasks()?;
@@ -93,6 +94,7 @@ impl<L: Link> Worker<L> {
             self.reading.follow(&self.tasks, &mut self.link)?;
         }
         self.commit()?;
+        self.tasks.iter_mut().filter_map(Task::keeper).try_for_each(Keeper::write_back_hourly)?;
         let cached = upkeep::keep_within(self.shared.budget, &mut self.tasks)?;
         status.metrics.worker(self.index, cached, self.tasks.iter().map(Task::restore_lag).sum());
         Ok(())
@@ -100,7 +102,10 @@ impl<L: Link> Worker<L> {
 
     fn rebalance(&mut self, change: GroupChange) -> Result<(), StateError> {
         match change {
-            GroupChange::Revoked(partitions) => self.release(|task| partitions.contains(&task.claim))?,
+            GroupChange::Revoked(partitions) => {
+                self.bookmarks.retain(|partition, _| !partitions.contains(partition));
+                self.release(|task| partitions.contains(&task.claim))?;
+            }
             GroupChange::Assigned(partitions) => {
                 self.has_joined = true;
                 for claim in partitions {
@@ -109,7 +114,7 @@ impl<L: Link> Worker<L> {
                         if !matches!(duty.role, Role::Route { .. })
                             && claim.index >= deployed.binding.manifest.partitions
                         {
-                            self.shared.status.stop(duty.dimension, deployed.outgrown(&claim.topic));
+                            self.shared.stop(duty.dimension, deployed.outgrown(&claim.topic));
                         }
                         self.tasks.push(Task::new(*duty, deployed.clone(), claim.clone()));
                     }
@@ -141,13 +146,11 @@ impl<L: Link> Worker<L> {
                 let readers =
                     topology.duties(&task.claim.topic).iter().map(|duty| &topology.dimensions[duty.dimension]);
                 found.keep_only(readers.map(|deployed| &deployed.binding.manifest));
-                // Tasks that kept running have moved the bookmark on since the survey.
-                if !self.tasks.iter().any(|other| other.claim == task.claim && other.is_running()) {
-                    self.bookmarks.insert(task.claim.clone(), found.clone());
-                }
-                let task = &mut self.tasks[index];
-                let started = task.start(&survey, &found, &self.shared.disk);
-                started.or_else(|halt| self.halt_before_work(index, halt))?;
+                // Other tasks may have moved the bookmark on since the survey.
+                let bookmark = self.bookmarks.entry(task.claim.clone()).or_default();
+                bookmark.merge(&found);
+                let started = self.tasks[index].start(&survey, bookmark, &self.shared.disk, self.link.now());
+                started.or_else(|halt| self.halt_before_work(index, halt, false))?;
             }
         }
         if self.surveying {
@@ -173,14 +176,14 @@ impl<L: Link> Worker<L> {
 
     fn deliver(&mut self, batch: &dyn Batch) -> Result<(), Interruption> {
         let (records, now) = (Bump::new(), self.link.now());
-        let mut halts = Vec::new();
+        let mut halts: Vec<(usize, Halt, bool)> = Vec::new();
         for delivery in batch.deliveries(&records) {
             if let Tail::Trouble(trouble) = &delivery.tail {
                 tolerate(trouble.clone())?;
             }
             let Some((reached, readers)) = self.reading.advance(&delivery) else { continue };
             for (index, input) in readers {
-                if halts.iter().any(|(halted, _)| *halted == index) {
+                if halts.iter().any(|(halted, ..)| *halted == index) {
                     continue;
                 }
                 let task = &mut self.tasks[index];
@@ -199,7 +202,7 @@ impl<L: Link> Worker<L> {
                     if input == Input::Changelog || matches!(halt, Halt::State(_)) {
                         return Err(Interruption::Unsound(index, halt));
                     }
-                    halts.push((index, halt));
+                    halts.push((index, halt, task.is_misplaced()));
                 }
                 if task.uncommitted {
                     self.transaction.send(task, &mut self.link)?;
@@ -210,30 +213,38 @@ impl<L: Link> Worker<L> {
             // What came before each halt is sound.
             self.commit()?;
         }
-        halts.into_iter().try_for_each(|(index, halt)| {
+        halts.into_iter().try_for_each(|(index, halt, misplaced)| {
             if matches!(halt, Halt::Unfinished) {
                 self.rearranged = true;
                 return Ok(());
             }
             self.tasks[index].keeper().map_or(Ok(()), Keeper::write_back)?;
-            self.halt_before_work(index, halt)
+            self.halt_before_work(index, halt, misplaced)
         })
     }
 
     /// For a task that has nothing in the open transaction.
-    fn halt_before_work(&mut self, index: usize, halt: Halt) -> Result<(), Interruption> {
+    fn halt_before_work(&mut self, index: usize, halt: Halt, misplaced: bool) -> Result<(), Interruption> {
         let task = &mut self.tasks[index];
         task.restart(self.link.elapsed() + RETRY_AFTER);
         self.rearranged = true;
-        match halt {
-            Halt::Later(trouble) => kafka::warn(&trouble),
-            Halt::Unfinished => {}
-            Halt::State(error @ StateError::Disk(_)) => return Err(error.into()),
-            Halt::State(error) => {
-                self.shared.status.stop(task.duty.dimension, format!("partition {}: {error}", task.claim.index))
+        let reason = match halt {
+            Halt::Later(trouble) => {
+                kafka::warn(&trouble);
+                return Ok(());
             }
-            Halt::Stop(reason) => self.shared.status.stop(task.duty.dimension, reason),
-        }
+            Halt::Unfinished => return Ok(()),
+            Halt::State(error @ (StateError::Disk(_) | StateError::Corrupt(_))) => return Err(error.into()),
+            Halt::State(error) if task.disk == Trust::Trusted => {
+                let (dimension, partition) = (task.deployed.name(), task.claim.index);
+                tracing::warn!(dimension, partition, "{error}; restoring the partition from Kafka");
+                task.disk = Trust::Blamed;
+                return Ok(());
+            }
+            Halt::State(error) => format!("partition {}: {error}", task.claim.index),
+            Halt::Stop(reason) => reason,
+        };
+        (task.phase, task.uncommitted) = (Phase::Stopping { reason, misplaced }, true);
         Ok(())
     }
 
@@ -263,9 +274,9 @@ impl<L: Link> Worker<L> {
         match interruption {
             Interruption::Fatal(error) => return Err(error),
             Interruption::Kafka(error) => tolerate(error)?,
-            Interruption::Stop(dimension, reason) => self.shared.status.stop(dimension, reason),
+            Interruption::Stop(dimension, reason) => self.shared.stop(dimension, reason),
             Interruption::Unsound(index, halt) => {
-                let halted = self.halt_before_work(index, halt);
+                let halted = self.halt_before_work(index, halt, false);
                 return self.settle(halted);
             }
         }

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::DimensionSpec;
+use super::{DimensionSpec, Interval};
 
 /// A dimstream config. `${VAR}` and `${VAR:-default}` expand inside values.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -87,6 +87,10 @@ pub struct StateSpec {
     #[schemars(with = "String")]
     #[serde(skip_serializing)]
     pub memory: ByteSize,
+    /// How long the state of a partition that has gone to another instance is kept, in case it comes back.
+    /// Default: `10m`.
+    #[serde(skip_serializing)]
+    pub keep_abandoned: Option<Interval>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -98,7 +102,7 @@ pub struct HttpSpec {
 
 impl Default for StateSpec {
     fn default() -> Self {
-        Self { dir: "./state".into(), memory: ByteSize::mib(512) }
+        Self { dir: "./state".into(), memory: ByteSize::mib(512), keep_abandoned: None }
     }
 }
 
