@@ -17,9 +17,16 @@ use super::{KafkaError, Partition, Settings, native};
 
 const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
 
+/// A member can fence itself: once its session has run out, librdkafka still sends heartbeats with no member id. So it
+/// joins again, and believes in a twin only if that happens this often in this time.
+const TWIN_FENCINGS: (usize, Duration) = (3, Duration::from_secs(60));
+
 pub struct Membership {
     consumer: BaseConsumer<GroupContext>,
+    settings: Settings,
+    name: String,
     topics: Vec<String>,
+    fenced: Vec<Instant>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,26 +53,17 @@ struct Holding {
 impl Membership {
     /// Joins as a static member, so that a restart under the same name moves no partitions.
     pub fn join(settings: &Settings, name: &str, topics: &[&str]) -> Result<Self, KafkaError> {
-        let defaults = [
-            ("session.timeout.ms", "10000"),
-            ("heartbeat.interval.ms", "200"),
-            ("topic.metadata.refresh.interval.ms", "5000"),
-            ("coordinator.query.interval.ms", "60000"),
-        ];
-        let fixed = [
-            ("group.id", &*settings.spec().group),
-            ("group.instance.id", name),
-            ("enable.auto.commit", "false"),
-            ("partition.assignment.strategy", "cooperative-sticky"),
-        ];
-        let consumer: BaseConsumer<_> = settings.create(&defaults, &fixed, GroupContext::default())?;
-        let membership = Self { consumer, topics: topics.iter().map(|topic| (*topic).to_owned()).collect() };
+        let (consumer, topics) = (consumer(settings, name)?, topics.iter().map(|topic| (*topic).to_owned()).collect());
+        let membership = Self { consumer, settings: settings.clone(), name: name.into(), topics, fenced: Vec::new() };
         membership.subscribe()?;
         Ok(membership)
     }
 
     /// A revoked partition may have a new owner as soon as this returns, so no transaction may be open.
-    pub fn poll(&self) -> Result<Vec<GroupChange>, KafkaError> {
+    pub fn poll(&mut self) -> Result<Vec<GroupChange>, KafkaError> {
+        if let Some((code, _)) = self.consumer.client().fatal_error() {
+            return self.start_over(code);
+        }
         // Asking also wakes librdkafka's thread, which would otherwise send a heartbeat or a join only once a second.
         let (_, member) = native::member(&self.consumer);
         if !member.is_empty() && !self.consumer.context().holds_as(&member) {
@@ -75,13 +73,12 @@ impl Membership {
             self.subscribe()?;
         }
         if let Some(Err(error)) = self.consumer.poll(Duration::ZERO) {
-            let fatal = self.consumer.client().fatal_error();
-            let error = fatal.as_ref().map_or(error, |(code, _)| rdkafka::error::KafkaError::Global(*code));
+            let is_dealt_with = error.rdkafka_error_code() == Some(RDKafkaErrorCode::UnknownTopicOrPartition)
+                || self.consumer.client().fatal_error().is_some();
             match KafkaError::of("take part in the group", &error) {
-                KafkaError::Passing(_)
-                    if error.rdkafka_error_code() == Some(RDKafkaErrorCode::UnknownTopicOrPartition) => {}
-                KafkaError::Passing(trouble) if fatal.is_none() => warn(&trouble),
-                lasting => return Err(KafkaError::Lasting(lasting.to_string())),
+                _ if is_dealt_with => {}
+                KafkaError::Passing(trouble) => warn(&trouble),
+                lasting => return Err(lasting),
             }
         }
         Ok(std::mem::take(&mut self.consumer.context().holding().changes))
@@ -106,10 +103,46 @@ impl Membership {
         })
     }
 
+    /// Replaces a client that has failed for good.
+    fn start_over(&mut self, code: RDKafkaErrorCode) -> Result<Vec<GroupChange>, KafkaError> {
+        let cannot =
+            |cause: &dyn std::fmt::Display| Err(KafkaError::Lasting(format!("cannot take part in the group: {cause}")));
+        if code != RDKafkaErrorCode::FencedInstanceId {
+            return cannot(&code);
+        }
+        self.fenced.retain(|fenced| fenced.elapsed() < TWIN_FENCINGS.1);
+        self.fenced.push(Instant::now());
+        if self.fenced.len() >= TWIN_FENCINGS.0 {
+            return cannot(&"another live instance has the same name; give each its own `kafka.instance`");
+        }
+        tracing::warn!("the group has fenced worker {}; joining again", self.name);
+        let Holding { partitions, mut changes, .. } = std::mem::take(&mut *self.consumer.context().holding());
+        changes.push(GroupChange::Revoked(partitions.into_iter().collect()));
+        self.consumer = consumer(&self.settings, &self.name)?;
+        self.subscribe()?;
+        Ok(changes)
+    }
+
     fn subscribe(&self) -> Result<(), KafkaError> {
         let topics: Vec<_> = self.topics.iter().map(String::as_str).collect();
         self.consumer.subscribe(&topics).map_err(|error| KafkaError::of("join the group", &error))
     }
+}
+
+fn consumer(settings: &Settings, name: &str) -> Result<BaseConsumer<GroupContext>, KafkaError> {
+    let defaults = [
+        ("session.timeout.ms", "10000"),
+        ("heartbeat.interval.ms", "200"),
+        ("topic.metadata.refresh.interval.ms", "5000"),
+        ("coordinator.query.interval.ms", "60000"),
+    ];
+    let fixed = [
+        ("group.id", &*settings.spec().group),
+        ("group.instance.id", name),
+        ("enable.auto.commit", "false"),
+        ("partition.assignment.strategy", "cooperative-sticky"),
+    ];
+    settings.create(&defaults, &fixed, GroupContext::default())
 }
 
 impl GroupContext {

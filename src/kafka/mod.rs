@@ -68,9 +68,6 @@ impl KafkaError {
                 | Code::TransactionalIdAuthorizationFailed,
             ) => "grant the missing ACL",
             Some(Code::Authentication | Code::SaslAuthenticationFailed) => "check the login in `kafka.properties`",
-            Some(Code::FencedInstanceId) => {
-                "another live instance has the same name; give each its own `kafka.instance`"
-            }
             Some(
                 Code::InvalidSessionTimeout
                 | Code::InvalidTransactionTimeout

@@ -70,7 +70,10 @@ impl Settings {
         T: FromClientConfigAndContext<C>,
     {
         let mut config = ClientConfig::new();
-        config.set_log_level(RDKafkaLogLevel::Warning).set("bootstrap.servers", &self.0.brokers);
+        // A reader's batch call writes log lines straight to standard error, so there are none unless they are wanted.
+        let level =
+            if tracing::enabled!(tracing::Level::DEBUG) { RDKafkaLogLevel::Warning } else { RDKafkaLogLevel::Emerg };
+        config.set_log_level(level).set("bootstrap.servers", &self.0.brokers);
         let theirs = self.0.properties.iter().map(|(name, value)| (name.as_str(), value.expose_secret()));
         for (name, value) in SHARED.iter().chain(defaults).copied().chain(theirs).chain(fixed.iter().copied()) {
             config.set(name, value);

@@ -35,14 +35,29 @@ pub struct Worker<L> {
     transaction: Transaction,
     surveying: bool,
     has_joined: bool,
+    /// How many interruptions there have been since the last commit.
+    setbacks: u32,
     arena: Bump,
 }
 
 impl<L: Link> Worker<L> {
     pub fn new(link: L, shared: Arc<Shared>, index: usize) -> Self {
         let (tasks, reading, bookmarks, transaction, arena) = Default::default();
-        let (rearranged, surveying, has_joined) = Default::default();
-        Self { tasks, link, shared, index, reading, rearranged, bookmarks, transaction, surveying, has_joined, arena }
+        let (rearranged, surveying, has_joined, setbacks) = Default::default();
+        Self {
+            tasks,
+            link,
+            shared,
+            index,
+            reading,
+            rearranged,
+            bookmarks,
+            transaction,
+            surveying,
+            has_joined,
+            setbacks,
+            arena,
+        }
     }
 
     /// Does a little work. It blocks only briefly, unless a broker does not answer.
@@ -251,6 +266,7 @@ impl<L: Link> Worker<L> {
     fn commit(&mut self) -> Result<(), Interruption> {
         if self.tasks.iter().any(|task| task.uncommitted) {
             self.transaction.commit(&mut self.tasks, &mut self.bookmarks, &self.shared, &mut self.link)?;
+            self.setbacks = 0;
         }
         Ok(())
     }
@@ -268,7 +284,8 @@ impl<L: Link> Worker<L> {
             self.shared.status.metrics.aborted();
             self.link.drop_producer();
         }
-        self.restart(|task| task.uncommitted, Duration::ZERO);
+        self.restart(|task| task.uncommitted, RETRY_AFTER.min(RETRY_AFTER / 5 * self.setbacks));
+        self.setbacks = self.setbacks.saturating_add(1);
         // The rest of a batch may have gone undelivered, so every pass starts again.
         self.reading.rewind();
         match interruption {
