@@ -7,12 +7,13 @@ CARGO := env cargo
 
 RELEASE := target/release/dimstream
 BENCH ?= $(RELEASE) streams flink $(RELEASE)
+FAULTS ?= 500
 SHELL_SCRIPTS = $(shell grep -rIlE '(env |shell=)bash$$' .ci benches scripts)
 PYTHON = $(shell scripts/fetch-python)
 PYTHON_SCRIPTS = $(shell find benches scripts tests -name '*.py')
 RUFF_OPTIONS := --config tests/python/ruff.toml --no-cache
 
-.PHONY: build demo test lint lint-python schemas bench bench-files
+.PHONY: build demo test chaos lint lint-python schemas bench bench-files
 
 build:
 	@scripts/setup build
@@ -26,6 +27,11 @@ demo:
 test:
 	@scripts/setup build java test
 	$(CARGO) test --locked --all-features
+
+# The long form of the chaos test, and the proof that its checker can fail. `make test` has the short form.
+chaos:
+	@scripts/setup build java test
+	CHAOS_FAULTS=$(FAULTS) $(CARGO) test --locked --all-features --test faults -- --nocapture chaos unfenced
 
 lint: lint-python
 	@scripts/setup build java lint
