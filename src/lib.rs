@@ -1,7 +1,7 @@
 //! A streaming engine for slowly changing dimensions.
 //!
-//! Imports point down this list, never up: `cli`, `http`, `draft`, `warehouse`, `stream`, `pipeline`, then `kafka`,
-//! `state`, `codec` and `config`, and last `registry` and `dimension`.
+//! Imports point down this list, never up: `cli`, `http`, `draft`, `trial`, `warehouse`, `stream`, `pipeline`, then
+//! `kafka`, `state`, `codec` and `config`, and last `registry` and `dimension`.
 
 #![deny(unsafe_code)]
 
@@ -16,4 +16,5 @@ pub mod pipeline;
 pub mod registry;
 pub mod state;
 pub mod stream;
+pub mod trial;
 pub mod warehouse;

@@ -13,6 +13,8 @@ mod publish;
 mod run;
 mod schema;
 mod screen;
+mod test;
+mod validate;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -48,6 +50,10 @@ enum Command {
     Apply(apply::Apply),
     /// Send CSV or JSON Lines files to the service, through Kafka
     Publish(publish::Publish),
+    /// Check the config, and show which field feeds which column
+    Validate(validate::Validate),
+    /// Run the config's given / expect cases
+    Test(test::Test),
     /// Let a dimension go on after its input was deleted unread, or its source topic was made again
     CarryOn(carry_on::CarryOn),
     /// Draft a config from a topic or a file, and print it
@@ -79,7 +85,7 @@ impl ConfigFile {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    cli.logging.start(matches!(cli.command, Command::Demo(_)));
+    cli.logging.start(matches!(cli.command, Command::Demo(_) | Command::Validate(_) | Command::Test(_)));
     let outcome = match cli.command {
         Command::Run(command) => command.run(),
         Command::Demo(command) => command.run(),
@@ -87,6 +93,8 @@ pub fn main() -> ExitCode {
         Command::History(command) => command.run(),
         Command::Apply(command) => command.run(),
         Command::Publish(command) => command.run(),
+        Command::Validate(command) => command.run(),
+        Command::Test(command) => command.run(),
         Command::CarryOn(command) => command.run(),
         Command::Init(command) => command.run(),
         Command::Schema(command) => command.run(),

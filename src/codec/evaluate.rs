@@ -12,6 +12,9 @@ use crate::config::{Expression, Operand};
 use crate::dimension::calendar::DAY;
 use crate::dimension::{Cell, Code, Column, Fault, Raw, Type, Value};
 
+/// CEL computes in doubles, which hold this many decimal digits for certain.
+const SOUND_DIGITS: u8 = 15;
+
 struct Evaluated {
     result: Result<Cel, ExecutionError>,
     nulls: usize,
@@ -50,9 +53,12 @@ pub fn derive<'a>(
         Ok(Cel::Bool(flag)) => Raw::Boolean(flag),
         Ok(Cel::Int(number)) => Raw::Typed(Value::Long(number)),
         Ok(Cel::UInt(number)) => Raw::Typed(Value::Decimal { unscaled: number.into(), scale: 0 }),
-        // CEL computes in doubles, whose last digits are noise.
         Ok(Cel::Float(number)) => match column.of_type {
-            Type::Decimal { scale, .. } => Raw::Number(arena.alloc_str(&format!("{number:.*}", scale.into()))),
+            Type::Decimal { scale, .. } => {
+                let digits = rounded(number, scale).filter(|_| !reads_long_decimal(expression, mapper, row));
+                let too_long = || fault("its expression needs more than the 15 digits that CEL computes with");
+                Raw::Number(arena.alloc_str(&digits.ok_or_else(too_long)?))
+            }
             Type::Float => Raw::Typed(Value::Float(number as f32)),
             _ => Raw::Typed(Value::Double(number)),
         },
@@ -63,6 +69,26 @@ pub fn derive<'a>(
             let json = to_json(&other).ok_or_else(|| fault("its expression gives a value that no column holds"))?;
             Raw::Nested(arena.alloc_str(&json.to_string()))
         }
+    })
+}
+
+/// Rounds half away from zero, as SQL does, and drops the digits of a double that are only noise.
+fn rounded(number: f64, scale: u8) -> Option<String> {
+    let whole_digits = if number == 0.0 { 0.0 } else { number.abs().log10().floor() + 1.0 };
+    let sound_places = f64::from(SOUND_DIGITS) - whole_digits;
+    if sound_places > scale.into() {
+        // The double that 2.675 stands for is a little less.
+        return Some(format!("{:.*}", scale.into(), number * (1.0 + 4.0 * f64::EPSILON)));
+    }
+    (sound_places >= 0.0).then(|| format!("{number:.*}", sound_places as usize))
+}
+
+fn reads_long_decimal(expression: &Expression, mapper: &Mapper<'_>, row: &[Cell<'_>]) -> bool {
+    expression.variables.iter().any(|(_, operand)| {
+        let Operand::Column(column) = *operand else { return false };
+        let value = row[column].value(mapper.rules.columns[column].of_type);
+        matches!(value, Value::Decimal { unscaled, .. }
+            if itoa::Buffer::new().format(unscaled.unsigned_abs()).trim_end_matches('0').len() > SOUND_DIGITS.into())
     })
 }
 

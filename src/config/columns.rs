@@ -76,6 +76,12 @@ fn compile_one(dimension: &DimensionSpec, name: &str, spec: &ColumnSpec, is_key:
         "give only one of `from`, `value`, `expression`, `previous_of` and `current_of`"
     );
     require!(spec.on_change.is_none() || spec.change == Some(ChangeKind::Fixed), "`on_change` needs `change: fixed`");
+    let takes_this_name =
+        |former: &String| dimension.columns.get(former)?.0.renamed_from.as_deref().filter(|its| *its == name);
+    require!(
+        spec.renamed_from.as_ref().and_then(takes_this_name).is_none(),
+        "the state could not tell whether names have been swapped yet; rename one column at a time"
+    );
     if let Some(other) = derived_from {
         let index = index_of(dimension, other)?;
         let of = &dimension.columns[index].0;

@@ -13,7 +13,6 @@ static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     Arc::new(environment)
 });
 
-const MACROS_THAT_BIND: [&str; 5] = ["all", "exists", "exists_one", "filter", "map"];
 const TYPE_NAMES: [&str; 10] =
     ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "uint", "optional"];
 const MOST_BYTES: usize = 4096;
@@ -37,16 +36,19 @@ impl Expression {
         super::require!(text.len() <= MOST_BYTES, "an expression has at most {MOST_BYTES} bytes");
         let program = ENVIRONMENT.compile(text).map_err(|errors| format!("not valid CEL: {errors}"))?;
         let references = program.references();
-        let callable = |name: &&str| !name.starts_with(char::is_alphabetic) || ENVIRONMENT.function(name).is_some();
-        let known = |name: &&str| callable(name) || !text.contains(&format!("{name}("));
-        if let Some(unknown) = references.functions().into_iter().find(|name| !known(name)) {
-            return Err(format!("CEL has no function `{unknown}`").into());
+        let (mut names, functions) = (references.variables(), references.functions());
+        // In `strings.quote(name)`, `strings` looks like a variable.
+        let holds =
+            |namespace: &str, function: &str| ENVIRONMENT.function(&format!("{namespace}.{function}")).is_some();
+        for function in functions.iter().filter(|name| name.starts_with(char::is_alphabetic)) {
+            let is_known = ENVIRONMENT.function(function).is_some() || names.iter().any(|name| holds(name, function));
+            super::require!(is_known, "CEL has no function `{function}`");
         }
-        let squeezed: String = text.split_whitespace().collect();
-        let is_bound =
-            |name: &str| MACROS_THAT_BIND.iter().any(|binder| squeezed.contains(&format!(".{binder}({name},")));
-        let mut names = references.variables();
-        names.retain(|name| !is_bound(name) && !TYPE_NAMES.contains(name));
+        let compares_types = functions.contains(&"type");
+        names.retain(|name| {
+            let is_namespace = functions.iter().any(|function| holds(name, function));
+            !(is_namespace || (compares_types && TYPE_NAMES.contains(name)))
+        });
         names.sort_unstable();
         let variables = names.into_iter().map(|name| (name.to_owned(), bind(name))).collect();
         Ok(Self { text: text.into(), program, variables })

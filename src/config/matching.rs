@@ -2,7 +2,7 @@
 //!
 //! Readers match each name once and remember the answer, so nothing here runs per record.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::spec::MatchingSpec;
@@ -42,8 +42,15 @@ pub struct Match {
 
 #[derive(Debug, Default)]
 struct Seen {
-    supplied: BTreeSet<usize>,
+    /// The wanted fields, as a record last spelled them.
+    supplied: BTreeMap<usize, String>,
     unmapped: BTreeSet<String>,
+}
+
+impl Wanted {
+    pub fn describe(&self) -> String {
+        self.position.map_or_else(|| self.name.clone(), |position| format!("field {}", position + 1))
+    }
 }
 
 impl Match {
@@ -82,7 +89,7 @@ impl WantedFields {
         });
         let found = Match { wanted: by_position.or_else(by_name), inside: inside.collect() };
         let mut seen = self.seen();
-        seen.supplied.extend(found.wanted);
+        seen.supplied.extend(found.wanted.map(|wanted| (wanted, path.into())));
         let unmapped = found == Match::default() && position.is_some() && seen.unmapped.len() < MOST_UNMAPPED_FIELDS;
         if unmapped && seen.unmapped.insert(path.into()) {
             tracing::info!("{}: no column takes the field {path:?}", self.label);
@@ -102,7 +109,11 @@ impl WantedFields {
 
     /// Whether any record so far has had this wanted field.
     pub fn was_supplied(&self, wanted: usize) -> bool {
-        self.seen().supplied.contains(&wanted)
+        self.seen().supplied.contains_key(&wanted)
+    }
+
+    pub fn supplied_as(&self, wanted: usize) -> Option<String> {
+        self.seen().supplied.get(&wanted).cloned()
     }
 
     /// The fields seen so far that nothing wants.

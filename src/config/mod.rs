@@ -12,6 +12,7 @@ mod variables;
 mod yaml;
 
 pub use avro::{Schemas, is_avro_name};
+pub use columns::constant;
 pub use expression::{Expression, Operand};
 pub use matching::{Match, Wanted, WantedFields};
 pub use plan::{Dimension, Output, Plan};

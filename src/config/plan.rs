@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bumpalo::Bump;
 use bytesize::ByteSize;
 
-use super::spec::{ConfigSpec, DimensionSpec, HttpSpec, KafkaSpec, SourceSpec, StateSpec};
+use super::spec::{ColumnSpec, ConfigSpec, DimensionSpec, HttpSpec, KafkaSpec, SourceSpec, StateSpec, TestSpec};
 use super::{ConfigError, Source, TimeFrom, avro, columns, from_yaml, nearest, require, table};
 use crate::dimension::{Cell, EventKind, Order, Raw, Rules, Spelling};
 use crate::registry::Registry;
@@ -22,6 +22,7 @@ pub struct Plan {
     pub http: HttpSpec,
     pub workers: Option<NonZeroUsize>,
     pub dimensions: Vec<Arc<Dimension>>,
+    pub tests: Vec<TestSpec>,
 }
 
 #[derive(Debug)]
@@ -69,7 +70,7 @@ impl Plan {
     }
 
     fn compile(spec: ConfigSpec) -> Result<Self, ConfigError> {
-        let ConfigSpec { kafka, schema_registry, state, http, workers, dimensions } = spec;
+        let ConfigSpec { kafka, schema_registry, state, http, workers, dimensions, tests } = spec;
         require!(!dimensions.is_empty(), "`dimensions` is empty");
         require!(state.memory >= LEAST_MEMORY, "state.memory: {LEAST_MEMORY} is the least that works");
         if let Some(kafka) = &kafka {
@@ -93,7 +94,7 @@ impl Plan {
             }
         }
         drop(writers);
-        Ok(Self { kafka, schema_registry, state, http, workers, dimensions })
+        Ok(Self { kafka, schema_registry, state, http, workers, dimensions, tests })
     }
 }
 
@@ -116,19 +117,34 @@ impl Dimension {
         Ok(rules.member_key(&row, &arena).into())
     }
 
+    /// The same dimension under other settings.
+    pub fn reconfigured(&self, spec: &DimensionSpec) -> Result<Self, ConfigError> {
+        Self::compile(&self.name, spec.clone(), self.registry.clone())
+    }
+
     /// Warns, once for each source, of what none of its records has supplied.
     pub fn warn_of_unsupplied(&self) {
         self.sources.iter().for_each(|source| source.warn_of_unsupplied(&self.rules.columns));
     }
 
-    /// What the state may know a column as: its `renamed_from`, or a field that feeds it and names no column now.
-    pub fn former_names(&self, column: &str) -> Vec<String> {
-        if let Some(owned) = column.strip_prefix(&columns::owner_name("")) {
-            return self.former_names(owned).iter().map(|name| columns::owner_name(name)).collect();
+    /// What the config says that a column used to be called.
+    pub fn renamed_from(&self, column: &str) -> Option<String> {
+        self.former_names(column, |spec| spec.renamed_from.as_slice()).pop()
+    }
+
+    /// The fields that feed a column and name no column now. The state may know the column by one of them.
+    pub fn fed_from(&self, column: &str) -> Vec<String> {
+        let mut names = self.former_names(column, |spec| spec.from.as_deref().unwrap_or_default());
+        names.retain(|name| self.rules.columns.iter().all(|column| column.name != *name));
+        names
+    }
+
+    /// The column that remembers another's owner is renamed with it.
+    fn former_names(&self, column: &str, names: fn(&ColumnSpec) -> &[String]) -> Vec<String> {
+        match column.strip_prefix(&columns::owner_name("")) {
+            Some(owned) => self.former_names(owned, names).iter().map(|name| columns::owner_name(name)).collect(),
+            None => self.spec.columns.get(column).map_or_else(Vec::new, |spec| names(&spec.0).to_vec()),
         }
-        let Some(spec) = self.spec.columns.get(column) else { return Vec::new() };
-        let names = spec.0.renamed_from.iter().chain(spec.0.from.iter().flat_map(|fields| fields.iter()));
-        names.filter(|name| !self.spec.columns.contains_key(*name)).cloned().collect()
     }
 
     fn compile(name: &str, mut spec: DimensionSpec, registry: Option<Arc<Registry>>) -> Result<Self, ConfigError> {

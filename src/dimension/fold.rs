@@ -4,8 +4,9 @@
 //! version is empty.
 
 use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
 
-use super::{Cell, Entry, Fault, Kind, OnDelete, Presence, Role, Row, Rules, SourceId, Span};
+use super::{Cell, Entry, Fault, Kind, OnDelete, Order, Presence, Role, Row, Rules, SourceId, Span, thin};
 
 /// A member between two instants.
 #[derive(Clone, Copy)]
@@ -89,15 +90,40 @@ pub fn spread<'a>(rules: &Rules, entries: &mut [Entry<'a>], arena: &'a Bump) {
 }
 
 /// Undoes `spread` for the last of a timeline's oldest entries, so that a fold can carry on from it.
-pub fn gather<'a>(rules: &'a Rules, entries: &mut [Entry<'a>], arena: &'a Bump) {
-    let Some(last) = entries.last() else { return };
-    let row = arena.alloc_slice_copy(last.row);
-    for (index, column) in rules.columns.iter().enumerate().filter(|(_, column)| column.kind == Kind::OverwriteAll) {
-        let upserts = entries.iter().filter(|entry| !entry.deletes && entry.span.presence == Presence::Live);
-        let mut given = upserts.map(|entry| entry.given.unwrap_or(entry.row)[index]);
-        row[index] = given.rfind(|cell| *cell != Cell::Absent).unwrap_or(column.default.cell());
+pub fn gather<'a>(rules: &'a Rules, entries: &mut [Entry<'a>], forgotten_before: Option<i64>, arena: &'a Bump) {
+    let Some(last) = entries.len().checked_sub(1) else { return };
+    entries[last].row = unspread(rules, entries, forgotten_before, arena);
+}
+
+/// Thins the entries before `horizon`, which start from the member's first or from one that is thinned already. The
+/// last of them keeps as given the `overwrite_all` values that it had in its time, for `gather` to start from.
+pub fn forget<'a>(rules: &'a Rules, entries: &mut ArenaVec<'a, Entry<'a>>, before: Option<i64>, horizon: i64) {
+    let older = |entries: &[Entry<'a>]| entries.partition_point(|entry| entry.time < horizon);
+    let old = &entries[..older(entries)];
+    let own = (!old.is_empty() && has_overwrite_all(rules)).then(|| unspread(rules, old, before, entries.bump()));
+    thin(entries, horizon);
+    if let Some(last) = older(entries).checked_sub(1) {
+        entries[last].given = own;
     }
-    entries[entries.len() - 1].row = row;
+}
+
+/// The last entry's row, with the `overwrite_all` values that the changes up to it come to.
+fn unspread<'a>(rules: &'a Rules, entries: &[Entry<'a>], forgotten_before: Option<i64>, arena: &'a Bump) -> Row<'a> {
+    let with_own = |entry: &Entry<'a>, own: Row<'a>| -> Row<'a> {
+        let cells = rules.columns.iter().zip(entry.row.iter().zip(own));
+        arena.alloc_slice_fill_iter(
+            cells.map(|(column, (stored, own))| if column.kind == Kind::OverwriteAll { *own } else { *stored }),
+        )
+    };
+    let (thinned, whole) = entries.split_at(entries.partition_point(|entry| Some(entry.time) < forgotten_before));
+    let first = match thinned.last() {
+        Some(last) => Folded { row: with_own(last, last.given.unwrap_or(last.row)), ..Folded::stored(last) },
+        None => Folded::unborn(rules, entries, arena),
+    };
+    let folded = whole
+        .chunk_by(|a, b| rules.instant(a.time) == rules.instant(b.time))
+        .fold(first, |folded, changes| folded.then(rules, changes, rules.instant(changes[0].time), None, arena));
+    with_own(&entries[entries.len() - 1], folded.row)
 }
 
 /// Stored rows hold such a column's newest value, which tells nothing of the one that it had at their time.
@@ -121,10 +147,14 @@ impl<'a> Folded<'a> {
     }
 
     /// Before its first change a member has the columns' defaults, but for those that are newer than its stored past.
+    /// A `fixed` column with no default waits for its first value.
     fn unborn(rules: &'a Rules, entries: &[Entry<'a>], arena: &'a Bump) -> Self {
         let oldest = entries.iter().map(|entry| entry.row).find(|row| !row.is_empty()).unwrap_or_default();
         let cells = rules.columns.iter().enumerate().map(|(index, column)| match oldest.get(index) {
             Some(Cell::Absent) => Cell::Absent,
+            _ if matches!(column.kind, Kind::Fixed(_)) && !column.not_null && column.default.cell() == Cell::Null => {
+                Cell::Absent
+            }
             _ => column.default.cell(),
         });
         let from = rules.instant(entries[0].time);
@@ -142,7 +172,8 @@ impl<'a> Folded<'a> {
         }
         if !live {
             let deleted = if rules.on_delete == OnDelete::Mark { Presence::Marker } else { Presence::Gap };
-            return if was_live { Self { presence: deleted, from: instant, ..self } } else { self };
+            let (presence, from) = if was_live { (deleted, instant) } else { (self.presence, self.from) };
+            return Self { row: with_current_values(rules, row), presence, from, ..self };
         }
         let fills_placeholder = is_inferred(rules, self.row) && !is_inferred(rules, row);
         let starts =
@@ -150,11 +181,7 @@ impl<'a> Folded<'a> {
         if self.has_had_version && !fills_placeholder {
             keep_what_stays(rules, self.row, row, starts);
         }
-        for (index, column) in rules.columns.iter().enumerate() {
-            if let Kind::CurrentOf(of) = column.kind {
-                row[index] = row[of];
-            }
-        }
+        let row = with_current_values(rules, row);
         Self { row, presence: Presence::Live, from: if starts { instant } else { self.from }, has_had_version: true }
     }
 
@@ -169,7 +196,9 @@ impl<'a> Folded<'a> {
         };
         let owners = || rules.columns.iter().filter_map(|column| column.owner);
         if change.deletes {
-            if infers || (live && owners().any(|owner| outranks(row[owner]))) {
+            // In log order a stored entry stands for the outcome of its changes, whichever source had the last word.
+            let settled = rules.order == Order::Log && !change.row.is_empty();
+            if !settled && (infers || (live && owners().any(|owner| outranks(row[owner])))) {
                 return live;
             }
             row.copy_from_slice(self.row);
@@ -185,8 +214,10 @@ impl<'a> Folded<'a> {
         if !live {
             owners().for_each(|owner| row[owner] = Cell::Null);
         }
+        let has_first_values = (live || self.has_had_version) && !is_inferred(rules, row);
         for (index, column) in rules.columns.iter().enumerate() {
-            if given[index] == Cell::Absent || !column.kind.is_supplied() {
+            let stays = || matches!(column.kind, Kind::Key | Kind::Fixed(_)) && row[index] != Cell::Absent;
+            if given[index] == Cell::Absent || !column.kind.is_supplied() || (has_first_values && stays()) {
                 continue;
             }
             match column.owner {
@@ -201,6 +232,16 @@ impl<'a> Folded<'a> {
         }
         true
     }
+}
+
+#[inline]
+fn with_current_values<'a>(rules: &Rules, row: &'a mut [Cell<'a>]) -> Row<'a> {
+    for (index, column) in rules.columns.iter().enumerate() {
+        if let Kind::CurrentOf(of) = column.kind {
+            row[index] = row[of];
+        }
+    }
+    row
 }
 
 /// Whether any change starts a version after one of these rows exactly if it does after the other.
@@ -221,7 +262,6 @@ fn starts_version(rules: &Rules, before: Row<'_>, after: Row<'_>) -> bool {
 fn keep_what_stays<'a>(rules: &Rules, before: Row<'a>, row: &mut [Cell<'a>], starts: bool) {
     for (index, column) in rules.columns.iter().enumerate().filter(|(index, _)| before[*index] != Cell::Absent) {
         let stays = match column.kind {
-            Kind::Key | Kind::Fixed(_) => true,
             Kind::Untracked => !starts,
             Kind::History | Kind::Overwrite => !starts && column.comparison.same(before[index], row[index]),
             Kind::OverwriteAll => column.comparison.same(before[index], row[index]),
@@ -232,11 +272,12 @@ fn keep_what_stays<'a>(rules: &Rules, before: Row<'a>, row: &mut [Cell<'a>], sta
         }
     }
     for (index, column) in rules.columns.iter().enumerate() {
-        if let Kind::PreviousOf(of) = column.kind
-            && before[of] != Cell::Absent
-            && !rules.columns[of].comparison.same(before[of], row[of])
-        {
+        let Kind::PreviousOf(of) = column.kind else { continue };
+        if before[of] != Cell::Absent && !rules.columns[of].comparison.same(before[of], row[of]) {
             row[index] = before[of];
+        } else if rules.columns[of].kind != Kind::OverwriteAll {
+            // An earlier change of the same day may have been undone.
+            row[index] = before[index];
         }
     }
 }

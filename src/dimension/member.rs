@@ -68,16 +68,16 @@ impl<'a, P: Past<'a>> Member<'a, P> {
             Action::Delete => (true, rules.on_delete == OnDelete::Ignore || (unknown && rules.order == Order::Log)),
             _ => (true, false),
         };
-        if pointless {
+        if pointless || (folds && self.has_nothing_to_infer(change, rules)) {
             return nothing(Outcome::Unchanged);
         }
         let events_before = around.events.len();
         let (mut dirty, mut report) = (false, None);
         if folds {
-            let Some(mut entry) = self.place(change, rules)? else {
+            let Some(entry) = self.place(change, rules)? else {
                 return Ok(Applied { outcome: Outcome::Replayed, dirty: self.mark(mark, change, false), report: None });
             };
-            report = self.guard_fixed(&mut entry, rules, around.arena)?.or_else(|| self.lacks_value(change, rules));
+            report = self.guard_fixed(&entry, rules)?.or_else(|| self.lacks_value(change, rules));
             dirty = self.splice(entry, around)?;
         }
         // Resending an update that changed nothing changes nothing again, so its position need not be stored.
@@ -123,6 +123,19 @@ impl<'a, P: Past<'a>> Member<'a, P> {
         before != Some(mark)
     }
 
+    /// A transaction source names a member once for every fact, so those records must cost no state.
+    #[inline]
+    fn has_nothing_to_infer(&mut self, change: &Change<'_>, rules: &Rules) -> bool {
+        if rules.inferred.is_none() || rules.source(change.source).role != Role::Transaction {
+            return false;
+        }
+        let counts_as_last = rules.order == Order::Log || Some(change.time) < self.horizon(rules);
+        let is_earlier = |entry: &Entry<'_>| counts_as_last || rules.instant(entry.time) < rules.instant(change.time);
+        self.timeline.reach(is_earlier);
+        change.action == Action::Delete
+            || self.timeline.entries.iter().any(|entry| is_earlier(entry) && entry.span.number > 0)
+    }
+
     /// Makes the change's entry and loads the timeline back to before it. A repeat has no entry.
     #[inline]
     fn place(&mut self, change: &Change<'a>, rules: &Rules) -> Result<Option<Entry<'a>>, Fault> {
@@ -144,7 +157,7 @@ impl<'a, P: Past<'a>> Member<'a, P> {
     }
 
     #[inline]
-    fn guard_fixed(&self, entry: &mut Entry<'a>, rules: &Rules, arena: &'a Bump) -> Result<Option<Fault>, Fault> {
+    fn guard_fixed(&self, entry: &Entry<'a>, rules: &Rules) -> Result<Option<Fault>, Fault> {
         let (Some(given), Some(newest)) = (entry.given, self.newest()) else { return Ok(None) };
         let mut report = None;
         for (index, column) in rules.columns.iter().enumerate() {
@@ -163,14 +176,8 @@ impl<'a, P: Past<'a>> Member<'a, P> {
             match on_change {
                 OnFixedChange::Reject => return Err(fault("the record was not applied")),
                 OnFixedChange::Fail => return Err(Fault { stops: true, ..fault("`on_change` is `fail`") }),
-                OnFixedChange::Report => report = Some(fault("the first value stays and the other changes applied")),
+                OnFixedChange::Report => report = Some(fault("the earliest stays, and the other changes applied")),
                 OnFixedChange::Ignore => {}
-            }
-            if rules.order == Order::Log {
-                // Or it would win over a first value from the same day.
-                let row = arena.alloc_slice_copy(entry.given.unwrap_or(given));
-                row[index] = Cell::Absent;
-                entry.given = Some(row);
             }
         }
         Ok(report)
@@ -201,7 +208,7 @@ impl<'a, P: Past<'a>> Member<'a, P> {
         let at = start + entries[start..].partition_point(|stored| stored.rank(rules) <= entry.rank(rules));
         entries.insert(at, entry);
         if gathers {
-            fold::gather(rules, &mut entries[..start], arena);
+            fold::gather(rules, &mut entries[..start], self.facts.forgotten_before, arena);
         }
         fold::refold(rules, entries, start, arena);
         if entries[at].span.presence == Presence::Live {

@@ -6,6 +6,7 @@ use crate::config::Dimension;
 use crate::dimension::Fault;
 
 pub const CODE_HEADER: &str = "dimstream.error.code";
+pub const MESSAGE_HEADER: &str = "__connect.errors.exception.message";
 
 #[derive(Clone, Debug)]
 pub struct DeadLetter {
@@ -41,7 +42,7 @@ impl DeadLetter {
             ("__connect.errors.stage", "TASK_PUT".into()),
             ("__connect.errors.class.name", "dimstream".into()),
             ("__connect.errors.exception.class.name", fault.code.name().into()),
-            ("__connect.errors.exception.message", fault.message.clone()),
+            (MESSAGE_HEADER, fault.message.clone()),
             (CODE_HEADER, fault.code.name().into()),
             ("dimstream.source", dimension.sources[origin.source].name.clone()),
             ("dimstream.timestamp", record.timestamp.to_string()),

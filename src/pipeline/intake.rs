@@ -72,6 +72,12 @@ impl Intake {
         Self { shard, has_new_members: false, decoders, handles: Vec::new(), rejects_in_a_row: 0, sweep: None }
     }
 
+    /// For records in JSON, whatever format the sources' topics have.
+    pub fn of_json(shard: Shard) -> Self {
+        let decoders = shard.binding.dimension.sources.iter().map(|source| Decoder::json(source)).collect();
+        Self { decoders, ..Self::new(shard) }
+    }
+
     /// Takes records of one source partition, in order, and advances the checkpoint past them.
     pub fn take(
         &mut self,

@@ -12,7 +12,7 @@ mod router;
 mod shard;
 mod sweep;
 
-pub use dead_letter::{CODE_HEADER, DeadLetter};
+pub use dead_letter::{CODE_HEADER, DeadLetter, MESSAGE_HEADER};
 pub use file_rows::{FileLabel, SentRow};
 pub use intake::{CARRY_ON, Halt, Intake, Origin, Stopped, lost_input};
 pub use local::{LocalError, LocalStore};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Area, KnownTopic, StateError, checkpoint};
-use crate::config::{ConfigError, Dimension, require};
+use crate::config::{ConfigError, Dimension, nearest, require};
 use crate::dimension::{Column, Grain, Order, Rules, SurrogateKeys, Type};
 
 const WAY_OUT: &str = "The state cannot follow that. Put it back, or declare a dimension with a new name and seed it \
@@ -94,10 +94,10 @@ impl Manifest {
         let mut next = self.clone();
         next.slots.iter_mut().for_each(|slot| slot.dropped = true);
         let mut slot_of_column = Vec::new();
-        for column in &rules.columns {
+        for (column, known) in rules.columns.iter().zip(self.known_slots(dimension)?) {
             let slot = Slot { name: column.name.clone(), of_type: column.of_type, dropped: false };
-            let index = match self.slot_for(&column.name, column.of_type, dimension) {
-                Some(index) if next.slots[index].dropped => {
+            let index = match known {
+                Some(index) => {
                     let (stored, wanted) = (self.slots[index].of_type, column.of_type);
                     require!(
                         stored.widens_to(wanted),
@@ -107,7 +107,7 @@ impl Manifest {
                     next.slots[index] = slot;
                     index
                 }
-                _ => {
+                None => {
                     next.slots.push(slot);
                     next.slots.len() - 1
                 }
@@ -158,16 +158,46 @@ impl Manifest {
         checkpoint::decode(bytes)
     }
 
-    /// A column keeps its slot, or takes that of its former name, or gets back the one it had before it was dropped.
-    fn slot_for(&self, name: &str, of_type: Type, dimension: &Dimension) -> Option<usize> {
+    /// The slot that holds each column's values so far, if any does.
+    fn known_slots(&self, dimension: &Dimension) -> Result<Vec<Option<usize>>, ConfigError> {
+        let columns = &dimension.rules.columns;
         let live = |name: &str| self.slots.iter().position(|slot| !slot.dropped && slot.name == name);
-        let dropped = |name: &str| {
-            self.slots.iter().rposition(|slot| slot.dropped && slot.name == name && slot.of_type.widens_to(of_type))
+        let fitting = |name: &str, column: &Column| {
+            self.slots.iter().rposition(|slot| slot.name == name && slot.of_type.widens_to(column.of_type))
         };
-        let former = dimension.former_names(name);
-        live(name)
-            .or_else(|| former.iter().find_map(|name| live(name).or_else(|| dropped(name))))
-            .or_else(|| dropped(name))
+        let renamed = |column: &Column| live(&dimension.renamed_from(&column.name)?);
+        // Where both names are in the state and in the config, the old one has gone to a newer column.
+        let is_done = |column: &Column, slot: usize| {
+            live(&column.name).is_some() && columns.iter().any(|other| other.name == self.slots[slot].name)
+        };
+        // Each kind of claim is settled for all columns before the next.
+        type Claim<'c> = &'c dyn Fn(&Column) -> Option<usize>;
+        let claims: [Claim<'_>; 5] = [
+            &|column| renamed(column).filter(|slot| !is_done(column, *slot)),
+            &|column| live(&column.name),
+            &|column| fitting(&dimension.renamed_from(&column.name)?, column),
+            &|column| dimension.fed_from(&column.name).iter().find_map(|name| fitting(name, column)),
+            &|column| fitting(&column.name, column),
+        ];
+        let (mut known, mut taken) = (vec![None; columns.len()], vec![false; self.slots.len()]);
+        for claim in claims {
+            for (column, known) in columns.iter().zip(&mut known).filter(|(_, known)| known.is_none()) {
+                *known = claim(column).filter(|slot| !std::mem::replace(&mut taken[*slot], true));
+            }
+        }
+        for (column, _) in
+            columns.iter().zip(&known).take(dimension.spec.columns.len()).filter(|(_, slot)| slot.is_none())
+        {
+            if let Some(former) = dimension.renamed_from(&column.name) {
+                let hint = nearest(&former, self.slots.iter().filter(|slot| !slot.dropped).map(|slot| &*slot.name));
+                let (dimension, name) = (&dimension.name, &column.name);
+                return Err(format!(
+                    "dimension `{dimension}`: the state has no column `{former}` to rename to `{name}`{hint}"
+                )
+                .into());
+            }
+        }
+        Ok(known)
     }
 }
 

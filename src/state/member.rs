@@ -15,7 +15,7 @@ use bumpalo::collections::Vec as ArenaVec;
 use super::bytes::{Reader, put_signed, put_unsigned};
 use super::run::{anchor, read_entry, write_entry};
 use super::{FORMAT, Key, Layout, ShardState, StateError, check_format};
-use crate::dimension::{Cell, Entry, Facts, Mark, Member, Rules, SourceId, Timeline, thin};
+use crate::dimension::{Cell, Entry, Facts, Mark, Member, Rules, SourceId, Timeline, forget};
 
 /// A run is sealed into a page once its older entries outgrow both this and its row, which each page repeats.
 const RUN_BYTES: usize = 192;
@@ -94,7 +94,7 @@ impl<'a, 's> StoredPast<'a, 's> {
     #[inline]
     pub fn encode(
         member: &mut StoredMember<'a, 's>,
-        rules: &Rules,
+        rules: &'a Rules,
         scratch: &mut Vec<u8>,
         pages: &mut Vec<Edit<'a>>,
     ) -> Result<&'a [u8], StateError> {
@@ -102,11 +102,9 @@ impl<'a, 's> StoredPast<'a, 's> {
         let Member { facts, marks, timeline } = member;
         let thins = horizon.filter(|_| timeline.past.paging.pages > timeline.past.paging.thin_at);
         if let Some(horizon) = thins {
-            let older = std::iter::from_fn(|| timeline.past.next_unthinned());
-            let mut older = ArenaVec::from_iter_in(older, timeline.entries.bump());
-            older.reverse();
-            timeline.entries.splice(..0, older);
-            thin(&mut timeline.entries, horizon);
+            // The newest of the entries that are thinned already is enough to carry on from.
+            timeline.reach(|older| Some(older.time) < facts.forgotten_before);
+            forget(rules, &mut timeline.entries, facts.forgotten_before, horizon);
             facts.forgotten_before = Some(horizon);
         }
         let Timeline { entries, past } = timeline;
@@ -117,7 +115,8 @@ impl<'a, 's> StoredPast<'a, 's> {
         past.check()?;
 
         let (layout, arena) = (past.state.layout(), past.arena);
-        let mut paging = Paging { pages: past.unread_pages, ..past.paging };
+        let mut paging =
+            Paging { pages: past.unread_pages, thinned: past.paging.thinned.min(past.unread_pages), ..past.paging };
         let newest = entries.last().ok_or(StateError::Damaged)?;
         let limit = RUN_BYTES
             .max(newest.row.iter().map(|cell| if let Cell::Value(bytes) = cell { bytes.len() } else { 0 }).sum());
@@ -147,7 +146,6 @@ impl<'a, 's> StoredPast<'a, 's> {
         }
         let emptied = paging.pages..past.paging.pages;
         pages.extend(emptied.map(|page| Edit { key: Key::Page(past.member_key, page).encode(arena), value: &[] }));
-        paging.thinned = paging.thinned.min(paging.pages);
         if thins.is_some() {
             paging.thin_at = paging.pages + (paging.pages - paging.thinned).max(1);
         }
@@ -155,10 +153,6 @@ impl<'a, 's> StoredPast<'a, 's> {
         write_head(facts, marks, &paging, newest.time, scratch);
         write_run(newest, &older, layout, scratch);
         Ok(arena.alloc_slice_copy(scratch))
-    }
-
-    fn next_unthinned(&mut self) -> Option<Entry<'a>> {
-        (self.unread_pages > self.paging.thinned || !self.rest.0.is_empty()).then(|| self.next()).flatten()
     }
 
     #[inline]

@@ -30,8 +30,7 @@ impl Replica {
         if LocalStore::folder(&plan.state).exists() {
             let store = LocalStore::open(&plan.state)?;
             if store.manifest(&dimension.name)?.is_some() {
-                let shard = store.shard(dimension)?;
-                return Ok(Some(Self { binding: shard.binding.clone(), shards: vec![shard], _folder: None }));
+                return Ok(Some(Self::of_shard(store.shard(dimension)?)));
             }
         }
         let Some(kafka) = &plan.kafka else { return Ok(None) };
@@ -39,6 +38,11 @@ impl Replica {
         let catalog = Catalog::read(&cluster)?;
         let Some(stored) = catalog.get(&dimension.name) else { return Ok(None) };
         Self::of_changelog(plan, &cluster, &catalog.reader, dimension, stored.evolve(dimension)?, only).map(Some)
+    }
+
+    /// For a dimension of one partition.
+    pub fn of_shard(shard: Shard) -> Self {
+        Self { binding: shard.binding.clone(), shards: vec![shard], _folder: None }
     }
 
     /// Each shard is as of the end of one of its transactions, and has all that was committed before this call.

@@ -2,8 +2,10 @@
 //! and share one broker.
 
 mod export;
+mod scenarios;
 #[allow(dead_code, reason = "each test file uses a different part of the harness")]
 pub mod support;
+mod validate;
 
 mod avro;
 mod connect_sink;

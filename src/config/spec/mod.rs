@@ -4,11 +4,13 @@ mod dimension;
 mod service;
 mod shorthand;
 mod source;
+mod test;
 
 pub use dimension::*;
 pub use service::*;
 pub use shorthand::{Flag, Interval, OneOrMany, Short};
 pub use source::*;
+pub use test::*;
 
 /// The config's JSON Schema, as it stands in `schemas/`.
 pub fn json_schema() -> String {

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::{DimensionSpec, Interval};
+use super::{DimensionSpec, Interval, TestSpec};
 
 /// A dimstream config. `${VAR}` and `${VAR:-default}` expand inside values.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -31,6 +31,9 @@ pub struct ConfigSpec {
     pub workers: Option<NonZeroUsize>,
     /// The dimensions, by name.
     pub dimensions: IndexMap<String, DimensionSpec>,
+    /// Cases for `dimstream test`.
+    #[serde(default)]
+    pub tests: Vec<TestSpec>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -62,7 +62,8 @@ impl Flag {
     pub fn name(&self, usual: &str) -> Option<String> {
         match self {
             Self::On(on) => on.then(|| usual.into()),
-            Self::Named(name) => Some(name.clone()),
+            // A variable expands to text.
+            Self::Named(name) => name.parse().map_or_else(|_| Some(name.clone()), |on| Self::On(on).name(usual)),
         }
     }
 }

@@ -1,0 +1,12 @@
+dimensions:
+  customer:
+    key: [id]
+    columns: {id: long, tier: string}
+    sources: [{time_column: at, delete_when: {op: D}}]
+
+tests:
+  - given:
+      - {id: 1, op: D, at: 2024-01-20}
+      - {id: 1, tier: A, at: 2024-01-10}
+    events:
+      - {event: insert, tier: A, valid_from: 2024-01-10, valid_to: 2024-01-20, is_current: false}

@@ -1,0 +1,20 @@
+# The earliest piece keeps the surrogate key.
+dimensions:
+  customer:
+    key: [id]
+    columns: {id: long, tier: string}
+    sources: [{time_column: at}]
+
+tests:
+  - given:
+      - {id: 1, tier: A, at: 2024-01-10}
+      - {id: 1, tier: A, at: 2024-01-30}
+    events:
+      - {event: insert, surrogate_key: 1}
+    then:
+      - given:
+          - {id: 1, tier: B, at: 2024-01-20}
+        events:
+          - {event: expire, surrogate_key: 1, version: 1, tier: A, valid_from: 2024-01-10, valid_to: 2024-01-20}
+          - {event: insert, surrogate_key: 2, version: 2, tier: B, valid_from: 2024-01-20, valid_to: 2024-01-30}
+          - {event: insert, surrogate_key: 3, version: 3, tier: A, valid_from: 2024-01-30, valid_to: null}
