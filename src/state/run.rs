@@ -101,7 +101,7 @@ pub fn read_entry<'a>(
         span.key = newer.span.previous_key.wrapping_add(bytes.signed()?);
         span.previous_key =
             Some(bytes.signed()?).filter(|step| *step != 0).map_or(0, |step| span.key.wrapping_sub(step));
-        span.number = newer.span.number.wrapping_add(bytes.signed()?);
+        span.number = newer.span.number.checked_add(bytes.signed()?).filter(|number| *number >= 0)?;
         span.updated = if flags & UPDATED == 0 { 0 } else { time.wrapping_add(bytes.signed()?) };
     }
     let sequence = match flags & (NUMBER_SEQUENCE | TEXT_SEQUENCE) {
