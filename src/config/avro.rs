@@ -7,7 +7,7 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 use super::spec::{DimensionSpec, Format, RegistrySpec, SourceSpec};
-use super::{ConfigError, require};
+use super::{ConfigError, Dimension, require};
 use crate::dimension::Table;
 use crate::registry::{Login, Registry, Server, Store, WriterSchema};
 
@@ -50,6 +50,18 @@ impl RegistrySpec {
         url.set_username("").and(url.set_password(None)).map_err(|()| "`url` has no host".to_owned())?;
         let identity = self.cert_file.clone().zip(self.key_file.clone());
         Ok(Server { url, login, ca_file: self.ca_file.clone(), identity })
+    }
+}
+
+impl Dimension {
+    /// The main output topic, and what its records are. The words are stored, so they must not change.
+    pub fn output_encoding(&self) -> (String, String) {
+        let encoding = match self.spec.output.format {
+            Format::Avro => "Avro",
+            Format::Json if self.spec.output.connect_schema => "JSON with a Connect schema",
+            Format::Json => "JSON",
+        };
+        (self.output.topics[0].clone(), encoding.into())
     }
 }
 

@@ -32,6 +32,9 @@ pub struct Manifest {
     surrogate_keys: SurrogateKeys,
     /// A column is stored under its place in this list, which it keeps for ever.
     slots: Vec<Slot>,
+    /// The output topic, and how its records are encoded.
+    #[serde(default)]
+    pub output: (String, String),
 }
 
 /// Which partition a member lives in.
@@ -85,6 +88,7 @@ impl Manifest {
             grain: rules.grain,
             surrogate_keys: rules.surrogate_keys,
             slots: rules.columns.iter().map(slot).collect(),
+            output: dimension.output_encoding(),
         }
     }
 
@@ -123,6 +127,7 @@ impl Manifest {
         for (same, setting) in unchanged {
             require!(same, "dimension `{name}`: {setting} has changed since the state was written. {WAY_OUT}");
         }
+        next.output = dimension.output_encoding();
         next.revision += u32::from(next != *self);
         Ok(next)
     }

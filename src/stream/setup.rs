@@ -43,6 +43,7 @@ pub fn deploy(cluster: &Cluster, dimensions: &[Arc<Dimension>]) -> Result<Vec<De
         let mut manifests = Vec::new();
         for dimension in dimensions {
             let stored = catalog.get(&dimension.name);
+            stored.map(|stored| check_encoding(cluster, stored, dimension)).transpose()?;
             let mut manifest = match stored {
                 Some(stored) => stored.evolve(dimension)?,
                 None => create(cluster, &catalog.reader, dimension)?,
@@ -196,6 +197,17 @@ fn is_keyed(cluster: &Cluster, reader: &Reader, dimension: &Dimension, topic: &s
         Ok(if sampled < SAMPLE_RECORDS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     })?;
     Ok(keyed)
+}
+
+/// A key in another format is another Kafka key, so neither compaction nor an erasure would reach the old records.
+fn check_encoding(cluster: &Cluster, stored: &Manifest, dimension: &Dimension) -> Result<(), ServiceError> {
+    let ((topic, was), (new_topic, is)) = (&stored.output, &dimension.output_encoding());
+    require!(
+        topic != new_topic || was == is || cluster.topic_extents(topic)?.iter().all(|(_, held)| held.is_empty()),
+        "topic {topic} holds {was}, and cannot also hold {is}. Put `output` back, or declare a dimension with a new name \
+         and topic, and seed it with `dimstream export` and `dimstream import`"
+    );
+    Ok(())
 }
 
 fn max_bytes(settings: &TopicSettings) -> usize {

@@ -3,6 +3,7 @@
 mod confluent;
 mod double;
 mod outages;
+mod placement;
 mod reading;
 mod registry;
 

@@ -24,7 +24,7 @@ fn debeziums_jdbc_sink_keeps_a_table_of_every_type() {
     output: {topic: $ID.out, connect_schema: true}",
     );
     let send = |rows: &[Value]| kafka().produce(&project.topic("in"), rows.iter().map(Record::unkeyed));
-    let tier = |tier: &str, at: &str| json!({"id": 2, "tier": tier, "balance": 0, "at": at});
+    let tier = |tier: &str, at: &str| json!({"id": 2, "tier": tier, "balance": 0, "ratio": "NaN", "at": at});
     kafka().create_topic(&project.topic("in"), 1);
     send(&[
         json!({
@@ -68,5 +68,7 @@ fn debeziums_jdbc_sink_keeps_a_table_of_every_type() {
     });
     assert_eq!(row, expected);
     assert!(row["balance"].is_number());
+    let ratios = postgres.rows(&database, "SELECT ratio FROM dim_customer WHERE id = 2");
+    assert_eq!(ratios, [json!({"ratio": null})], "NaN must not turn into a number");
     Connect::shared().remove(&project.id);
 }

@@ -73,6 +73,9 @@ fn write_connect_value(value: Value<'_>, out: &mut Vec<u8>) {
             let (digits, start) = signed_bytes(unscaled);
             write_value(Value::Bytes(&digits[start.min(15)..]), out);
         }
+        // The converter reads a string such as "NaN" as 0, which is worse than no value.
+        Value::Float(number) if !number.is_finite() => write_value(Value::Null, out),
+        Value::Double(number) if !number.is_finite() => write_value(Value::Null, out),
         Value::Date(days) => write_value(Value::Int(days), out),
         Value::Time(micros) => write_value(Value::Long(micros), out),
         Value::Json(text) => write_value(Value::Text(text), out),
