@@ -12,8 +12,9 @@ SHELL_SCRIPTS = $(shell grep -rIlE '(env |shell=)bash$$' .ci benches scripts)
 PYTHON = $(shell scripts/fetch-python)
 PYTHON_SCRIPTS = $(shell find benches scripts tests -name '*.py')
 RUFF_OPTIONS := --config tests/python/ruff.toml --no-cache
+WITH_LINTERS = PATH="$(shell scripts/fetch-tools linters):$$PATH"
 
-.PHONY: build demo test chaos lint lint-python schemas bench bench-files
+.PHONY: build demo test chaos lint lint-python lint-page schemas bench bench-files
 
 build:
 	@scripts/setup build
@@ -33,7 +34,7 @@ chaos:
 	@scripts/setup build java test
 	CHAOS_FAULTS=$(FAULTS) $(CARGO) test --locked --all-features --test faults -- --nocapture chaos unfenced
 
-lint: lint-python
+lint: lint-python lint-page
 	@scripts/setup build java lint
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets --all-features -- -D warnings
@@ -45,6 +46,11 @@ lint-python:
 	$(PYTHON) -m ruff format $(RUFF_OPTIONS) --check $(PYTHON_SCRIPTS)
 	$(PYTHON) -m ruff check $(RUFF_OPTIONS) $(PYTHON_SCRIPTS)
 	$(PYTHON) -m mypy --strict --cache-dir target/mypy $(PYTHON_SCRIPTS)
+
+lint-page:
+	@scripts/setup lint
+	cd src/http/page && $(WITH_LINTERS) biome ci --error-on-warnings .
+	$(WITH_LINTERS) tsc --project src/http/page
 
 schemas:
 	@scripts/setup build

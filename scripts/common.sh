@@ -2,6 +2,7 @@
 # What the scripts in this folder share. Source it.
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/dimstream
+conda=$(type -P micromamba mamba conda | sed -n 1p || true)
 
 say() { echo "==> $*" >&2; }
 
@@ -26,4 +27,14 @@ fill_once() { # FOLDER ANNOUNCEMENT COMMAND...
     "$@" >&2
     mv "$PWD" "$cache/" || [ -d "$folder" ]
   )
+}
+
+# A folder in the cache that is named after the function which fills it, so that changing a version fetches anew.
+folder_for_recipe() { # NAME FUNCTION
+  echo "$cache/$1-$(declare -f "$2" | cksum | cut -d' ' -f1)"
+}
+
+conda_create() { # FOLDER PACKAGE...
+  [ -n "$conda" ] || fail "${*:2} come from conda-forge; install micromamba, mamba or conda first"
+  "$conda" create --quiet --yes --prefix "$PWD/$1" --override-channels --channel conda-forge "${@:2}"
 }

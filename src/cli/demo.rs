@@ -1,6 +1,9 @@
 //! `dimstream demo`: the real service, against the broker that is built into librdkafka.
 
+mod traffic;
+
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -36,14 +39,21 @@ const STORY: [Scene; 7] = [
 ];
 
 #[derive(Debug, Args)]
-pub struct Demo {}
+pub struct Demo {
+    /// Then stay up, with made-up traffic, and serve the status page
+    #[arg(long)]
+    serve: bool,
+    /// The address to serve on [default: 127.0.0.1:9464, if that is free]
+    #[arg(long, value_name = "ADDRESS", requires = "serve")]
+    listen: Option<SocketAddr>,
+}
 
 impl Demo {
     pub fn run(self) -> anyhow::Result<Ended> {
         let (broker, folder) = (MockCluster::new(1)?, tempfile::tempdir()?);
         let mut plan =
             Plan::parse("demo.yaml", &CONFIG.replace("embedded", &format!("\"{}\"", broker.bootstrap_servers())))?;
-        plan.state.dir = folder.path().into();
+        (plan.state.dir, plan.http.listen) = (folder.path().into(), self.listen);
         let (kafka, dimension) = (plan.kafka()?, &plan.dimensions[0]);
         // This broker has no admin API, so the topics are made here instead of by the service's own set-up.
         let manifest = Manifest::new(dimension, 1, 1, Placement::Direct { topic: SOURCE.into() });
@@ -57,11 +67,17 @@ impl Demo {
         let (cluster, rocks) = (Cluster::connect(settings.clone())?, Service::open_disk(&plan)?);
         let service = Service::new(&plan, cluster.into(), rocks.into(), Topology::new(vec![deployed]), status.clone());
 
+        let served = self.serve.then(|| crate::http::serve(&plan, status.clone()));
+        let served = served.transpose().context("cannot serve the status page")?;
         let shown = CONFIG.split_once("dimensions:").map_or(CONFIG, |(_, dimensions)| dimensions);
         print(&format!("Running dimstream on an embedded Kafka broker, with this dimension:\n{shown}\n"))?;
         std::thread::scope(|scope| {
             let running = scope.spawn(|| service.run(Until::ShutDown));
-            let told = tell(&settings, &output.topics[0], &status);
+            let told = tell(&settings, &output.topics[0], &status).and_then(|told| {
+                let Some(address) = served else { return Ok(told) };
+                print(&format!("\nThe status page is at http://{address}/#key=1 until you press Ctrl-C.\n"))?;
+                traffic::keep_sending(&settings, &status)
+            });
             status.shut_down();
             running.join().ok().context("the service failed")??;
             told
@@ -76,10 +92,7 @@ fn tell(settings: &Settings, output: &str, status: &Status) -> anyhow::Result<En
     let (mut rows, mut received) = (BTreeMap::new(), 0);
     for (sent, (what, day, op, (id, name, tier, phone))) in (1..).zip(STORY) {
         let row = json!({"id": id, "name": name, "tier": tier, "phone": phone});
-        let source =
-            json!({"ts_ms": 1_735_722_000_000 + day * 86_400_000, "sequence": format!("[\"{day}\",\"{day}\"]")});
-        let change = json!({if op == "d" { "before" } else { "after" }: row, "source": source, "op": op});
-        producer.send(SOURCE, 0, &[(json!({"id": id}).to_string().as_bytes(), change.to_string().as_bytes())])?;
+        send(&mut producer, op, 1_735_722_000_000 + day * 86_400_000, &row)?;
         producer.flush()?;
         print(&format!("{sent}. {what}\n"))?;
 
@@ -103,4 +116,12 @@ fn tell(settings: &Settings, output: &str, status: &Status) -> anyhow::Result<En
     let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let table = screen::table(header, rows.values().map(|row| row.values().map(text).collect()));
     print(&format!("The last event of each surrogate key is the dimension table:\n{table}"))
+}
+
+/// The commit time serves as the log position too.
+fn send(producer: &mut Producer, op: &str, millis: i64, row: &Json) -> anyhow::Result<()> {
+    let source = json!({"ts_ms": millis, "sequence": format!("[\"{millis}\",\"{millis}\"]")});
+    let change = json!({if op == "d" { "before" } else { "after" }: row, "source": source, "op": op});
+    let key = json!({"id": row["id"]}).to_string();
+    Ok(producer.send(SOURCE, 0, &[(key.as_bytes(), change.to_string().as_bytes())])?)
 }

@@ -1,14 +1,17 @@
 //! The Prometheus metrics. They are counted once a transaction has committed, never per record.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use prometheus::core::Collector;
 use prometheus::process_collector::ProcessCollector;
+use prometheus::proto::Metric;
 use prometheus::{
     Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
     TextEncoder,
 };
 
+use super::board::{Post, Stage};
 use crate::config::Plan;
 use crate::dimension::EventKind;
 use crate::pipeline::Tally;
@@ -29,6 +32,20 @@ pub struct Metrics {
     restore_lag: IntGaugeVec,
     cache_bytes: IntGaugeVec,
     state_bytes: IntGauge,
+    partitions: IntGaugeVec,
+    ready: IntGauge,
+}
+
+/// Where one dimension's metrics stand.
+#[derive(Clone, Debug, Default)]
+pub struct Figures {
+    /// By outcome.
+    pub records: BTreeMap<String, u64>,
+    pub events: u64,
+    /// `None` until it has been measured.
+    pub lag: Option<u64>,
+    /// The sum of the latencies in seconds, and how many there are.
+    pub latency: (f64, u64),
 }
 
 impl Metrics {
@@ -66,8 +83,15 @@ impl Metrics {
                 &registry,
                 IntGauge::with_opts(opts("state_bytes", "The size of the state on disk.")),
             ),
+            partitions: gauges("partitions", "The shards that this instance holds, by stage.", &["dimension", "stage"]),
+            ready: register(
+                &registry,
+                IntGauge::with_opts(opts("ready", "1 once the instance is in the group and has restored its shards.")),
+            ),
             registry,
         };
+        let version = opts("build_info", "Always 1.").const_label("version", env!("CARGO_PKG_VERSION"));
+        register(&metrics.registry, IntGauge::with_opts(version)).set(1);
         metrics.registry.register(Box::new(ProcessCollector::for_self())).expect("its names are its own");
         for dimension in &plan.dimensions {
             metrics.count(&dimension.name, &Tally::default(), 0);
@@ -76,18 +100,32 @@ impl Metrics {
         metrics
     }
 
-    /// In Prometheus's text format.
-    pub fn render(&self) -> String {
+    pub fn figures(&self) -> BTreeMap<String, Figures> {
+        let mut all = BTreeMap::<String, Figures>::new();
+        let mut read = |collector: &dyn Collector, take: &dyn Fn(&mut Figures, &Metric)| {
+            for metric in collector.collect().iter().flat_map(|family| family.get_metric()) {
+                take(all.entry(label(metric, "dimension")).or_default(), metric);
+            }
+        };
+        let count = |metric: &Metric| metric.get_counter().get_value() as u64;
+        read(&self.records, &|figures, metric| figures.records.extend([(label(metric, "outcome"), count(metric))]));
+        read(&self.events, &|figures, metric| figures.events += count(metric));
+        read(&self.lag, &|figures, metric| *figures.lag.get_or_insert(0) += metric.get_gauge().get_value() as u64);
+        read(&self.latency, &|figures, metric| {
+            figures.latency = (metric.get_histogram().get_sample_sum(), metric.get_histogram().get_sample_count());
+        });
+        all
+    }
+
+    pub(super) fn render(&self, ready: bool) -> String {
+        self.ready.set(ready.into());
         TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
     }
 
     /// How many records and events have been committed, in all dimensions.
     pub fn totals(&self) -> (u64, u64) {
-        let total = |counters: &IntCounterVec| {
-            let families = counters.collect();
-            families.iter().flat_map(|family| family.get_metric()).map(|one| one.get_counter().get_value() as u64).sum()
-        };
-        (total(&self.records), total(&self.events))
+        let add = |(records, events), one: &Figures| (records + one.records.values().sum::<u64>(), events + one.events);
+        self.figures().values().fold((0, 0), add)
     }
 
     pub(super) fn count(&self, dimension: &str, tally: &Tally, now: i64) {
@@ -124,9 +162,20 @@ impl Metrics {
         self.lag.with_label_values(&[dimension, topic]).set(offsets);
     }
 
+    pub(super) fn partitions(&self, dimension: &str, posts: &[Post]) {
+        for (stage, name) in Stage::ALL {
+            let count = posts.iter().filter(|post| post.keeps_shard && post.stage == stage).count();
+            self.partitions.with_label_values(&[dimension, name]).set(count as i64);
+        }
+    }
+
     pub(super) fn state_bytes(&self, bytes: u64) {
         self.state_bytes.set(bytes as i64);
     }
+}
+
+fn label(metric: &Metric, name: &str) -> String {
+    metric.get_label().iter().find(|label| label.name() == name).map(|label| label.value().into()).unwrap_or_default()
 }
 
 fn register<M: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<M>) -> M {

@@ -10,6 +10,7 @@
 //! started again from the changelog, which is also all that a restart or a rebalance does.
 
 mod accident;
+pub mod board;
 mod bookmark;
 mod carry_on;
 pub mod catalog;
@@ -34,7 +35,7 @@ mod worker;
 
 pub use carry_on::carry_on;
 pub use link::{KafkaLink, Link, Survey};
-pub use metrics::Metrics;
+pub use metrics::{Figures, Metrics};
 pub use publisher::{Publisher, Unsent};
 pub use replica::Replica;
 pub use service::{Service, Until};

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::Metrics;
+use super::board::Board;
 use crate::config::Plan;
 
 /// Longer than any wait for a broker, so that only a worker that is stuck fails it.
@@ -13,6 +14,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 #[derive(Debug)]
 pub struct Status {
     pub metrics: Metrics,
+    pub board: Board,
     /// Each dimension's name, and why it has stopped if it has.
     dimensions: Vec<(String, OnceLock<String>)>,
     workers: OnceLock<Vec<Pulse>>,
@@ -29,8 +31,8 @@ struct Pulse {
 impl Status {
     pub fn new(plan: &Plan) -> Self {
         let dimensions = plan.dimensions.iter().map(|dimension| (dimension.name.clone(), OnceLock::new())).collect();
-        let (workers, stopping) = Default::default();
-        Self { metrics: Metrics::new(plan), dimensions, workers, stopping, started: Instant::now() }
+        let (board, workers, stopping) = Default::default();
+        Self { metrics: Metrics::new(plan), board, dimensions, workers, stopping, started: Instant::now() }
     }
 
     /// Returns how many workers the process has, which is what its first call said.
@@ -83,6 +85,12 @@ impl Status {
 
     pub fn is_shutting_down(&self) -> bool {
         self.stopping.load(Relaxed)
+    }
+
+    /// In Prometheus's text format.
+    pub fn render_metrics(&self) -> String {
+        self.dimensions.iter().for_each(|(name, _)| self.metrics.partitions(name, &self.board.posts(name)));
+        self.metrics.render(self.is_ready())
     }
 
     fn pulses(&self) -> &[Pulse] {

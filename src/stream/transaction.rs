@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::board::RecentDeadLetters;
 use super::bookmark::Bookmark;
 use super::interruption::Interruption;
 use super::task::{Phase, Task};
@@ -18,13 +19,14 @@ const SEND_RECORDS: usize = 512;
 pub struct Transaction {
     /// When the first of its work was done.
     pub opened: Option<Duration>,
+    dead_letters: RecentDeadLetters,
 }
 
 impl Transaction {
     /// Produces what a task has in its outbox.
     pub fn send(&mut self, task: &mut Task, link: &mut impl Link) -> Result<(), KafkaError> {
         if self.opened.is_none() {
-            self.opened = Some(link.elapsed());
+            *self = Self { opened: Some(link.elapsed()), ..Self::default() };
             link.begin()?;
         }
         let (out, binding) = (&task.outbox, &task.deployed.binding);
@@ -40,6 +42,7 @@ impl Transaction {
             let index = task.claim.index % binding.dead_letters.partitions;
             link.send_dead_letter(&Partition::new(&binding.dimension.output.dead_letters, index), letter)?;
         }
+        self.dead_letters.note(task, || link.now());
         task.outbox.clear();
         Ok(())
     }
@@ -99,6 +102,7 @@ impl Transaction {
 
         // 5. Only now may any of it reach the disk or the metrics.
         self.opened = None;
+        shared.status.board.pin(std::mem::take(&mut self.dead_letters));
         bookmarks.extend(moved);
         let now = link.now();
         for task in tasks {

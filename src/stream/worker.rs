@@ -112,6 +112,7 @@ impl<L: Link> Worker<L> {
         self.tasks.iter_mut().filter_map(Task::keeper).try_for_each(Keeper::write_back_hourly)?;
         let cached = upkeep::keep_within(self.shared.budget, &mut self.tasks)?;
         status.metrics.worker(self.index, cached, self.tasks.iter().map(Task::restore_lag).sum());
+        status.board.attend(self.index, &self.tasks);
         Ok(())
     }
 

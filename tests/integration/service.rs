@@ -5,6 +5,8 @@ mod monitoring;
 mod refusals;
 mod rejects;
 mod restarts;
+mod status_api;
+mod status_page;
 
 use serde_json::{Value, json};
 

@@ -24,7 +24,7 @@ pub struct ConfigSpec {
     /// The local copy of the state.
     #[serde(default)]
     pub state: StateSpec,
-    /// Probes and metrics.
+    /// Probes, metrics and the status page.
     #[serde(default)]
     pub http: HttpSpec,
     /// Worker threads. Default: one for each core, but no more than there are partitions.
@@ -101,6 +101,10 @@ pub struct StateSpec {
 pub struct HttpSpec {
     /// The address to serve on. Default: `127.0.0.1:9464`, if that is free.
     pub listen: Option<SocketAddr>,
+    /// What a request for members or dead letters must give as `Authorization: Bearer TOKEN`. Without a token, those
+    /// are served only while `listen` is a loopback address.
+    #[schemars(with = "Option<String>")]
+    pub token: Option<SecretString>,
 }
 
 impl Default for StateSpec {

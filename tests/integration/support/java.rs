@@ -2,17 +2,10 @@
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
 
 /// The folder with a server's jars, fetched on first need.
 pub fn jars(server: &str) -> PathBuf {
-    // Two Maven runs at once can corrupt their shared repository.
-    static FETCHING: Mutex<()> = Mutex::new(());
-    let _alone = FETCHING.lock();
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/fetch-jars");
-    let output = Command::new(script).arg(server).stderr(Stdio::inherit()).output().unwrap();
-    assert!(output.status.success(), "cannot fetch the {server} jars");
-    String::from_utf8(output.stdout).unwrap().trim_end().into()
+    super::fetched("fetch-jars", server)
 }
 
 /// A JVM set to start fast on few cores.

@@ -16,6 +16,7 @@
 //!
 //! A helper that cannot do its job panics, with the server's log where there is one.
 
+mod browser;
 mod cluster;
 mod connect;
 mod http;
@@ -29,13 +30,16 @@ mod registry;
 mod topics;
 
 use std::net::TcpListener;
-use std::sync::LazyLock;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU16, AtomicU32, Ordering};
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
+pub use self::browser::Browser;
 pub use self::cluster::{Cluster, Node, kafka};
 pub use self::connect::Connect;
-pub use self::http::{Response, http, http_get};
+pub use self::http::{Response, http, http_get, http_get_with};
 pub use self::mariadb::MariaDb;
 pub use self::postgres::Postgres;
 pub use self::process::{Outcome, Process, Signal, temp_folder};
@@ -60,6 +64,17 @@ pub fn free_port() -> u16 {
     std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed))
         .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
         .expect("the search is endless")
+}
+
+/// The folder that one of the `scripts/fetch-*` prints, having fetched its contents on first need.
+fn fetched(script: &str, what: &str) -> PathBuf {
+    // Two Maven runs at once can corrupt their shared repository.
+    static FETCHING: Mutex<()> = Mutex::new(());
+    let _alone = FETCHING.lock();
+    let script = format!("{}/scripts/{script}", env!("CARGO_MANIFEST_DIR"));
+    let output = Command::new(script).arg(what).stderr(Stdio::inherit()).output().unwrap();
+    assert!(output.status.success(), "cannot fetch {what}");
+    String::from_utf8(output.stdout).unwrap().trim_end().into()
 }
 
 /// Asks `probe` until it has an answer.
