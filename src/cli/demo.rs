@@ -53,7 +53,7 @@ impl Demo {
         let (broker, folder) = (MockCluster::new(1)?, tempfile::tempdir()?);
         let mut plan =
             Plan::parse("demo.yaml", &CONFIG.replace("embedded", &format!("\"{}\"", broker.bootstrap_servers())))?;
-        (plan.state.dir, plan.http.listen) = (folder.path().into(), self.listen);
+        (plan.state.dir, plan.http.listen) = (folder.path().into(), self.listen.or(plan.http.listen));
         let (kafka, dimension) = (plan.kafka()?, &plan.dimensions[0]);
         // This broker has no admin API, so the topics are made here instead of by the service's own set-up.
         let manifest = Manifest::new(dimension, 1, 1, Placement::Direct { topic: SOURCE.into() });

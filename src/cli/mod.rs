@@ -20,7 +20,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::config::{ConfigError, Plan};
 use crate::pipeline::LocalError;
@@ -60,6 +60,8 @@ enum Command {
     Init(init::Init),
     /// Print the config's JSON Schema, or the schema of a dimension's output
     Schema(schema::Schema),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Debug, Args)]
@@ -98,6 +100,7 @@ pub fn main() -> ExitCode {
         Command::CarryOn(command) => command.run(),
         Command::Init(command) => command.run(),
         Command::Schema(command) => command.run(),
+        Command::Completions { shell } => print(&completions(shell)),
     };
     match outcome {
         Ok(Ended::Done) => ExitCode::SUCCESS,
@@ -110,6 +113,12 @@ pub fn main() -> ExitCode {
             ExitCode::from(if in_config { 2 } else { 1 })
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "dimstream", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 /// Unlike `print!`, it does not panic when the reader has gone.

@@ -4,6 +4,7 @@ mod avro;
 mod columns;
 mod expression;
 mod matching;
+mod overrides;
 mod plan;
 mod source;
 pub mod spec;

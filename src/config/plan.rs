@@ -55,7 +55,9 @@ impl Plan {
 
     /// `file` is what errors call the text.
     pub fn parse(file: &str, yaml: &str) -> Result<Self, ConfigError> {
-        Self::compile(from_yaml(file, yaml)?).map_err(|error| error.at(file))
+        let mut spec = from_yaml(file, yaml)?;
+        super::overrides::apply(&mut spec)?;
+        Self::compile(spec).map_err(|error| error.at(file))
     }
 
     pub fn kafka(&self) -> Result<&KafkaSpec, ConfigError> {
