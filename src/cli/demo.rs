@@ -67,7 +67,7 @@ impl Demo {
         let (cluster, rocks) = (Cluster::connect(settings.clone())?, Service::open_disk(&plan)?);
         let service = Service::new(&plan, cluster.into(), rocks.into(), Topology::new(vec![deployed]), status.clone());
 
-        let served = self.serve.then(|| crate::http::serve(&plan, status.clone()));
+        let served = self.serve.then(|| crate::http::serve_with_page(&plan, status.clone()));
         let served = served.transpose().context("cannot serve the status page")?;
         let shown = CONFIG.split_once("dimensions:").map_or(CONFIG, |(_, dimensions)| dimensions);
         print(&format!("Running dimstream on an embedded Kafka broker, with this dimension:\n{shown}\n"))?;

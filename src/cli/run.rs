@@ -25,7 +25,7 @@ impl Run {
         let settings = Settings::new(plan.kafka()?)?;
         let rocks = Service::open_disk(&plan)?;
         let status = Arc::new(Status::new(&plan));
-        let address = crate::http::serve(&plan, status.clone()).context("cannot serve on `http.listen`")?;
+        let address = crate::http::serve_with_page(&plan, status.clone()).context("cannot serve on `http.listen`")?;
         tracing::info!("serving on http://{address}");
         shut_down_on_signals(status.clone())?;
         let until = if self.until_caught_up { Until::CaughtUp } else { Until::ShutDown };

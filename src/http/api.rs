@@ -22,13 +22,13 @@ pub struct Refusal {
     message: String,
 }
 
-pub fn routes(site: &Arc<Site>) -> Router<Arc<Site>> {
+pub fn routes(site: Arc<Site>) -> Router {
     let with_row_data = Router::new()
         .route("/api/dimensions/{name}/versions", get(member::versions))
         .route("/api/dimensions/{name}/timeline", get(member::timeline))
         .route("/api/dimensions/{name}/dead-letters", get(dead_letters))
         .route_layer(map_request_with_state(site.clone(), access::guard));
-    with_row_data.route("/api/status", get(status)).route("/api/dimensions/{name}", get(dimension))
+    with_row_data.route("/api/status", get(status)).route("/api/dimensions/{name}", get(dimension)).with_state(site)
 }
 
 async fn status(State(site): State<Arc<Site>>) -> Json<Value> {

@@ -7,6 +7,7 @@ mod member;
 mod page;
 mod trend;
 
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use axum::routing::get;
 
 use self::access::Access;
 use self::trend::Trends;
+use crate::config::spec::HttpSpec;
 use crate::config::{Dimension, Plan};
 use crate::stream::Status;
 
@@ -33,43 +35,60 @@ struct Site {
     trends: Trends,
 }
 
-/// Serves until the process ends, and returns the address. Where none is configured and the usual port is taken, as by
-/// a second instance on one host, it takes a free one.
-pub fn serve(plan: &Plan, status: Arc<Status>) -> std::io::Result<SocketAddr> {
-    let listener = match plan.http.listen {
-        Some(address) => TcpListener::bind(address)?,
-        None => TcpListener::bind(&[DEFAULT_PORT, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)))[..])?,
-    };
+/// Serves probes and metrics until the process ends, and returns the address.
+pub fn serve(spec: &HttpSpec, status: Arc<Status>) -> io::Result<SocketAddr> {
+    start(bind(spec)?, probes(status), async {})
+}
+
+/// Like `serve`, with the status page.
+pub fn serve_with_page(plan: &Plan, status: Arc<Status>) -> io::Result<SocketAddr> {
+    let listener = bind(&plan.http)?;
+    let (dimensions, access) = (plan.dimensions.clone(), Access::new(plan.http.token.as_ref(), listener.local_addr()?));
+    let site = Arc::new(Site { status: status.clone(), dimensions, access, trends: Trends::default() });
+    let routes = probes(status).merge(api::routes(site.clone())).merge(page::routes());
+    start(listener, routes.layer(map_response(page::confine)), async move {
+        site.trends.follow(&site.status.metrics).await;
+    })
+}
+
+/// Where no address is configured and the usual port is taken, as by a second instance on one host, it takes a free one.
+fn bind(spec: &HttpSpec) -> io::Result<TcpListener> {
+    match spec.listen {
+        Some(address) => TcpListener::bind(address),
+        None => TcpListener::bind(&[DEFAULT_PORT, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)))[..]),
+    }
+}
+
+fn start(
+    listener: TcpListener,
+    routes: Router,
+    alongside: impl Future<Output = ()> + Send + 'static,
+) -> io::Result<SocketAddr> {
     let address = listener.local_addr()?;
     listener.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let access = Access::new(plan.http.token.as_ref(), address);
-    let site = Arc::new(Site { status, dimensions: plan.dimensions.clone(), access, trends: Trends::default() });
-    let routes = Router::new()
-        .route("/metrics", get(metrics))
-        .route("/livez", get(livez))
-        .route("/readyz", get(readyz))
-        .merge(api::routes(&site))
-        .merge(page::routes())
-        .layer(map_response(page::confine))
-        .with_state(site.clone());
-    runtime.spawn(async move { site.trends.follow(&site.status.metrics).await });
+    runtime.spawn(alongside);
     std::thread::Builder::new().name("http".into()).spawn(move || {
         runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await })
     })?;
     Ok(address)
 }
 
-async fn metrics(State(site): State<Arc<Site>>) -> impl IntoResponse {
-    ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], site.status.render_metrics())
+fn probes(status: Arc<Status>) -> Router {
+    let routes = Router::new().route("/livez", get(livez)).route("/readyz", get(readyz));
+    routes.route("/metrics", get(metrics)).with_state(status)
 }
 
-async fn livez(State(site): State<Arc<Site>>) -> impl IntoResponse {
-    probe(site.status.is_alive(), "a worker is stuck\n")
+async fn metrics(State(status): State<Arc<Status>>) -> impl IntoResponse {
+    ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], status.render_metrics())
 }
 
-async fn readyz(State(site): State<Arc<Site>>) -> impl IntoResponse {
-    probe(site.status.is_ready(), "joining the group, or restoring\n")
+async fn livez(State(status): State<Arc<Status>>) -> impl IntoResponse {
+    probe(status.is_alive(), "a worker is stuck\n")
+}
+
+async fn readyz(State(status): State<Arc<Status>>) -> impl IntoResponse {
+    probe(status.is_ready(), "joining the group, or restoring\n")
 }
 
 fn probe(passes: bool, otherwise: &'static str) -> (StatusCode, &'static str) {

@@ -23,7 +23,7 @@ const FILES: [(&str, &str, &str); 9] = [
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
+pub fn routes() -> Router {
     FILES.into_iter().fold(Router::new(), |routes, (path, content_type, text)| {
         routes.route(path, get(move || async move { ([(CONTENT_TYPE, content_type)], text) }))
     })
