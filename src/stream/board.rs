@@ -40,6 +40,8 @@ struct Desk {
 pub struct Post {
     pub binding: Arc<Binding>,
     pub claim: Partition,
+    /// The offset up to which the claim has been read and committed.
+    pub next: Option<i64>,
     pub worker: usize,
     pub stage: Stage,
     pub keeps_shard: bool,
@@ -179,6 +181,7 @@ impl Post {
         Self {
             binding: task.deployed.binding.clone(),
             claim: task.claim.clone(),
+            next: task.inputs().into_iter().find(|(_, input, _)| *input == task.claim).map(|(.., next)| next),
             worker,
             stage,
             keeps_shard: task.keeps_shard(),

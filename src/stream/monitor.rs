@@ -57,8 +57,14 @@ impl Standing {
 
     pub fn report_lag(&self, shared: &Shared) {
         let mut lags = BTreeMap::<_, i64>::new();
+        let dimensions = shared.topology.dimensions.iter();
+        let posts: Vec<_> = dimensions.map(|deployed| shared.status.board.posts(deployed.name())).collect();
         for line in &self.0 {
-            *lags.entry((line.dimension, &line.partition.topic)).or_default() += (line.held.end - line.next).max(0);
+            // Our own workers know better, above all on the demo's broker, which drops a transaction's offsets.
+            let posts = &posts[line.dimension];
+            let own = posts.binary_search_by_key(&&line.partition, |post| &post.claim).ok();
+            let next = own.and_then(|own| posts[own].next).map_or(line.next, |next| next.max(line.next));
+            *lags.entry((line.dimension, &line.partition.topic)).or_default() += (line.held.end - next).max(0);
         }
         for ((dimension, topic), lag) in lags {
             shared.status.metrics.lag(shared.topology.dimensions[dimension].name(), topic, lag);

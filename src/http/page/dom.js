@@ -32,6 +32,13 @@ export const pill = (text, tint = text) => element("span", `pill ${tint}`, text)
 export const code = (text) => element("span", "code", inert(text));
 
 /**
+ * A message of the service's, in which backticks set names apart.
+ * @type {(text: string, classes?: string) => HTMLElement}
+ */
+export const message = (text, classes = "") =>
+  element("p", classes, ...text.split("`").map((part, index) => (index % 2 ? code(part) : inert(part))));
+
+/**
  * Spells out control characters, and those that turn the direction of the text after them.
  * @type {(text: string) => string}
  */

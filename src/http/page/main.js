@@ -1,7 +1,7 @@
 // Keeps the page up to date. What it shows is in the address: `#dimension=customer&key=42&as_of=2025-03-31`.
 
 import * as api from "./api.js";
-import { byId, element, fill, inert, pill } from "./dom.js";
+import { byId, element, fill, message, pill } from "./dom.js";
 import { drawMapping } from "./mapping.js";
 import { drawDeadLetters, drawPartitions } from "./tables.js";
 import { drawTimeline } from "./timeline.js";
@@ -11,10 +11,9 @@ const REFRESH_MILLIS = 2000;
 
 const address = () => new URLSearchParams(location.hash.slice(1));
 /** @type {(error: unknown) => string} */
-const cause = (error) => (error instanceof api.Refusal ? inert(error.message) : "the service does not answer");
+const cause = (error) => (error instanceof api.Refusal ? error.message : "the service does not answer");
 /** @type {(text: string, tint?: string) => HTMLElement} */
-const notice = (text, tint = "amber") =>
-  element("p", `notice ${tint}`, `${text.charAt(0).toUpperCase()}${text.slice(1)}.`);
+const notice = (text, tint = "amber") => message(`${text.charAt(0).toUpperCase()}${text.slice(1)}.`, `notice ${tint}`);
 
 /** The dimension on show. */
 let shown = "";
@@ -54,7 +53,7 @@ function showHeader({ version, ready, dimensions }, { reason }) {
   );
   const readiness = ready ? pill("ready", "green") : pill("not ready", "amber");
   fill("instance", [version, ready], () => [element("span", "faint", `version ${version} `), readiness]);
-  fill("trouble", reason, () => (reason ? [notice(`the dimension has stopped: ${inert(reason)}`, "red")] : []));
+  fill("trouble", reason, () => (reason ? [notice(`the dimension has stopped: ${reason}`, "red")] : []));
 }
 
 async function showDeadLetters() {

@@ -1,7 +1,7 @@
 // The partitions and the dead letters.
 
 /** @import {DeadLetters, Dimension, Partition} from "./api.js" */
-import { code, element, inert, pill, readableCount, readableTime, table } from "./dom.js";
+import { code, element, message, pill, readableCount, readableTime, table } from "./dom.js";
 
 /** @param {Dimension} dimension */
 export function drawPartitions({ partitions, shards }) {
@@ -10,7 +10,7 @@ export function drawPartitions({ partitions, shards }) {
     cells: [code(`${one.topic} ${one.partition}`), String(one.worker), pill(one.stage), drawState(one)],
   }));
   const held = partitions.filter((one) => one.role === "shard").length;
-  const note = `This instance holds ${held} of the dimension's ${shards} state partitions.`;
+  const note = `State partitions in this instance: ${held} of ${shards}.`;
   return [table(["Partition", "Worker", "Stage", "State"], rows), element("p", "footnote", note)];
 }
 
@@ -29,10 +29,10 @@ export function drawDeadLetters({ topic, recent }) {
     cells: [
       code(readableTime(letter.time).slice(0, 19)),
       pill(letter.code, "red"),
-      inert(letter.message),
+      message(letter.message),
       code(`${letter.topic} ${letter.partition} @ ${letter.offset}`),
     ],
   }));
-  const note = ["The records are in ", code(topic), ", and ", code("dimstream dead-letters list"), " shows them."];
-  return [table(["Time", "Code", "Cause", "Record"], rows), element("p", "footnote", ...note)];
+  const note = `The records are in \`${topic}\`, and \`dimstream dead-letters list\` shows them.`;
+  return [table(["Time", "Code", "Cause", "Record"], rows), message(note, "footnote")];
 }
