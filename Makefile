@@ -14,7 +14,7 @@ PYTHON_SCRIPTS = $(shell find benches scripts tests -name '*.py')
 RUFF_OPTIONS := --config tests/python/ruff.toml --no-cache
 WITH_LINTERS = PATH="$(shell scripts/fetch-tools linters):$$PATH"
 
-.PHONY: build demo test chaos lint lint-python lint-page schemas bench bench-files
+.PHONY: build demo test chaos lint lint-python lint-page lint-packaging schemas bench bench-files
 
 build:
 	@scripts/setup build
@@ -34,7 +34,7 @@ chaos:
 	@scripts/setup build java test
 	CHAOS_FAULTS=$(FAULTS) $(CARGO) test --locked --all-features --test faults -- --nocapture chaos unfenced
 
-lint: lint-python lint-page
+lint: lint-python lint-page lint-packaging
 	@scripts/setup build java lint
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets --all-features -- -D warnings
@@ -52,10 +52,16 @@ lint-page:
 	cd src/http/page && $(WITH_LINTERS) biome ci --error-on-warnings .
 	$(WITH_LINTERS) tsc --project src/http/page
 
+lint-packaging:
+	@scripts/setup lint
+	$(WITH_LINTERS) actionlint .github/workflows/*.yaml
+	$(WITH_LINTERS) docker-compose config --quiet
+
 schemas:
 	@scripts/setup build
 	$(CARGO) build --locked
 	target/debug/dimstream schema > schemas/config.schema.json
+	target/debug/dimstream schema --markdown > docs/config.md
 	target/debug/dimstream schema --config config/avro.yaml --output key > schemas/customer-key.avsc
 	target/debug/dimstream schema --config config/avro.yaml --output value > schemas/customer-value.avsc
 

@@ -6,7 +6,7 @@ use super::{ConfigFile, Ended, print};
 use crate::codec::avro::{Part, output_schema};
 use crate::codec::json::connect_schema;
 use crate::config::require;
-use crate::config::spec::{Format, json_schema};
+use crate::config::spec::{Format, json_schema, reference};
 
 #[derive(Debug, Args)]
 pub struct Schema {
@@ -16,13 +16,16 @@ pub struct Schema {
     /// The dimension, if the config has several
     #[arg(long, value_name = "NAME", requires = "output")]
     dimension: Option<String>,
+    /// Print the config's reference, as Markdown, instead
+    #[arg(long, conflicts_with = "output")]
+    markdown: bool,
     #[command(flatten)]
     config: ConfigFile,
 }
 
 impl Schema {
     pub fn run(self) -> anyhow::Result<Ended> {
-        let Some(part) = self.output else { return print(&json_schema()) };
+        let Some(part) = self.output else { return print(&if self.markdown { reference() } else { json_schema() }) };
         let plan = self.config.load()?;
         let dimension = plan.dimension(self.dimension.as_deref())?;
         let output = &dimension.spec.output;

@@ -30,3 +30,25 @@ fn every_example_config_loads() {
         Plan::load(&file).unwrap();
     }
 }
+
+#[test]
+fn completions_work_in_bash() {
+    let script = Process::run(dimstream().args(["completions", "bash"])).exits(0).stdout;
+    let ask =
+        r#"COMP_WORDS=(dimstream run --until); COMP_CWORD=2; _dimstream dimstream --until run; echo "$COMPREPLY""#;
+    let project = Project::new("");
+    project.write("script", format!("{script}\n{ask}"));
+    let completed = Process::run(std::process::Command::new("bash").arg(project.path("script"))).exits(0).stdout;
+    assert_eq!(completed, "--until-caught-up\n");
+}
+
+#[test]
+fn a_variable_replaces_a_setting_and_is_checked_like_it() {
+    let project = Project::new("state: {dir: unused}\ndimensions: {item: {key: [id], columns: {id: long}}}");
+    project.write("items.csv", "id\n1\n");
+    let apply = |variable, value| Process::run(project.command(&["apply", "items.csv"]).env(variable, value));
+    apply("DIMSTREAM_STATE_DIR", "elsewhere").exits(0);
+    assert!(project.path("elsewhere").exists() && !project.path("unused").exists());
+    apply("DIMSTREAM_STATE_MEMORY", "1MiB").exits(2).says("the least that works");
+    apply("DIMSTREAM_WORKERS", "many").exits(2).says("DIMSTREAM_WORKERS");
+}

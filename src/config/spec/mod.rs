@@ -1,12 +1,14 @@
 //! The config as users write it. The doc comments here become the JSON Schema and the reference.
 
 mod dimension;
+mod reference;
 mod service;
 mod shorthand;
 mod source;
 mod test;
 
 pub use dimension::*;
+pub use reference::reference;
 pub use service::*;
 pub use shorthand::{Flag, Interval, OneOrMany, Short};
 pub use source::*;
