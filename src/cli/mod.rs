@@ -2,6 +2,7 @@
 
 mod apply;
 mod carry_on;
+mod dead_letters;
 mod demo;
 mod export;
 mod file_options;
@@ -50,6 +51,8 @@ enum Command {
     Apply(apply::Apply),
     /// Send CSV or JSON Lines files to the service, through Kafka
     Publish(publish::Publish),
+    /// See what was rejected, or feed it in again
+    DeadLetters(dead_letters::DeadLetters),
     /// Check the config, and show which field feeds which column
     Validate(validate::Validate),
     /// Run the config's given / expect cases
@@ -95,6 +98,7 @@ pub fn main() -> ExitCode {
         Command::History(command) => command.run(),
         Command::Apply(command) => command.run(),
         Command::Publish(command) => command.run(),
+        Command::DeadLetters(command) => command.run(),
         Command::Validate(command) => command.run(),
         Command::Test(command) => command.run(),
         Command::CarryOn(command) => command.run(),

@@ -106,6 +106,10 @@ impl Dimension {
         choose("source", name, self.sources.iter().map(|source| &*source.name))
     }
 
+    pub fn source_of_topic(&self, topic: &str) -> Option<usize> {
+        self.sources.iter().position(|source| source.spec.topic.as_deref() == Some(topic))
+    }
+
     /// The business key that a command was given, one word for each key column.
     pub fn member_key(&self, words: &[String]) -> Result<Vec<u8>, ConfigError> {
         let (rules, arena) = (&self.rules, Bump::new());

@@ -4,8 +4,8 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
 use super::{
-    Action, Cell, Change, Code, Entry, Event, Fault, KeyIssuer, Kind, Mark, OnDelete, OnFixedChange, Order, Past,
-    Presence, Role, Row, Rules, Span, Timeline, Version, event, fold, thin,
+    Action, Arrival, Cell, Change, Code, Entry, Event, Fault, KeyIssuer, Kind, Mark, OnDelete, OnFixedChange, Order,
+    Past, Presence, Role, Row, Rules, Span, Timeline, Version, event, fold, thin,
 };
 
 #[derive(Debug)]
@@ -24,6 +24,8 @@ pub struct Facts {
     pub output_partition: i32,
     /// Changes before this time have been thinned, so none can be spliced in among them.
     pub forgotten_before: Option<i64>,
+    /// In log order, where the last change with an effect came from, unless the marks tell.
+    pub changed_by: Option<Arrival>,
 }
 
 /// What applying a change draws on and adds to.

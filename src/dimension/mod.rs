@@ -11,6 +11,7 @@
 //! Every change takes the same steps: load the newest entries back to one that precedes it, splice it in, fold again
 //! from there, and publish the difference between the versions before and after. An in-order change loads one entry.
 
+mod arrival;
 pub mod calendar;
 mod canonical_json;
 mod cell;
@@ -29,6 +30,7 @@ mod table;
 mod timeline;
 mod value;
 
+pub use arrival::Arrival;
 pub use canonical_json::MAX_DEPTH;
 pub use cell::{Cell, Row, signed_bytes, signed_from_bytes};
 pub use change::{Action, Change, Mark, Position, Sequence};

@@ -1,18 +1,39 @@
 //! A record that could not be applied, byte for byte, with headers that say where it came from and what is wrong.
 
-use super::Origin;
+use super::{Origin, Replay};
 use crate::codec::Record;
 use crate::config::Dimension;
 use crate::dimension::Fault;
 
 pub const CODE_HEADER: &str = "dimstream.error.code";
 pub const MESSAGE_HEADER: &str = "__connect.errors.exception.message";
+pub(super) const FILE_HEADER: &str = "dimstream.file";
+/// The first of our headers, which follow the record's own.
+const TOPIC_HEADER: &str = "__connect.errors.topic";
+const PARTITION_HEADER: &str = "__connect.errors.partition";
+const OFFSET_HEADER: &str = "__connect.errors.offset";
+const SOURCE_HEADER: &str = "dimstream.source";
+const TIMESTAMP_HEADER: &str = "dimstream.timestamp";
+const APPLIED_HEADER: &str = "dimstream.applied";
+const WHOLE_HEADER: &str = "dimstream.whole";
 
 #[derive(Clone, Debug)]
 pub struct DeadLetter {
     pub key: Option<Vec<u8>>,
     pub value: Option<Vec<u8>>,
     pub headers: Vec<(String, Option<Vec<u8>>)>,
+}
+
+/// A dead letter, read back.
+#[derive(Clone, Copy, Debug)]
+pub struct Rejection<'a> {
+    pub replay: Replay<'a>,
+    pub source: &'a str,
+    pub code: &'a str,
+    pub message: &'a str,
+    pub applied: bool,
+    /// Why it cannot be replayed under any config.
+    pub obstacle: Option<&'static str>,
 }
 
 impl DeadLetter {
@@ -34,9 +55,9 @@ impl DeadLetter {
                 .sum::<usize>();
         let fits = size + 4096 <= limit;
         let ours = [
-            ("__connect.errors.topic", origin.topic.to_owned()),
-            ("__connect.errors.partition", origin.partition.to_string()),
-            ("__connect.errors.offset", record.offset.to_string()),
+            (TOPIC_HEADER, origin.topic.to_owned()),
+            (PARTITION_HEADER, origin.partition.to_string()),
+            (OFFSET_HEADER, record.offset.to_string()),
             ("__connect.errors.connector.name", format!("dimstream-{}", dimension.name)),
             ("__connect.errors.task.id", "0".into()),
             ("__connect.errors.stage", "TASK_PUT".into()),
@@ -44,15 +65,44 @@ impl DeadLetter {
             ("__connect.errors.exception.class.name", fault.code.name().into()),
             (MESSAGE_HEADER, fault.message.clone()),
             (CODE_HEADER, fault.code.name().into()),
-            ("dimstream.source", dimension.sources[origin.source].name.clone()),
-            ("dimstream.timestamp", record.timestamp.to_string()),
-            ("dimstream.applied", applied.to_string()),
-            ("dimstream.whole", fits.to_string()),
+            (SOURCE_HEADER, dimension.sources[origin.source].name.clone()),
+            (TIMESTAMP_HEADER, record.timestamp.to_string()),
+            (APPLIED_HEADER, applied.to_string()),
+            (WHOLE_HEADER, fits.to_string()),
         ];
         let own = record.headers.iter().filter(|_| fits);
         let own = own.map(|header| (String::from_utf8_lossy(header.name).into_owned(), header.value.map(Vec::from)));
         let headers = own.chain(ours.map(|(name, value)| (name.to_owned(), Some(value.into_bytes())))).collect();
         let kept = |bytes: Option<&[u8]>| bytes.filter(|_| fits).map(Vec::from);
         Self { key: kept(record.key), value: kept(record.value), headers }
+    }
+}
+
+impl<'a> Rejection<'a> {
+    /// `None` for a record that is no dead letter of ours.
+    pub fn read(letter: &Record<'a>) -> Option<Self> {
+        let first_of_ours = letter.headers.iter().rposition(|header| header.name == TOPIC_HEADER.as_bytes())?;
+        let (own, ours) = letter.headers.split_at(first_of_ours);
+        let text = |name: &str| str::from_utf8(ours.iter().find(|header| header.name == name.as_bytes())?.value?).ok();
+        let (offset, timestamp) = (text(OFFSET_HEADER)?.parse().ok()?, text(TIMESTAMP_HEADER)?.parse().ok()?);
+        let record = Record { offset, timestamp, headers: own, ..*letter };
+        let obstacle = if text(WHOLE_HEADER)? != "true" {
+            Some("it was too large to keep; send it again from its source")
+        } else {
+            let is_row = own.iter().any(|header| header.name == FILE_HEADER.as_bytes());
+            is_row.then_some("it is a row of a file; mend the file and publish it again")
+        };
+        Some(Self {
+            replay: Replay {
+                topic: text(TOPIC_HEADER)?,
+                partition: text(PARTITION_HEADER)?.parse::<u16>().ok()?.into(),
+                record,
+            },
+            source: text(SOURCE_HEADER)?,
+            code: text(CODE_HEADER)?,
+            message: text(MESSAGE_HEADER)?,
+            applied: text(APPLIED_HEADER)? == "true",
+            obstacle,
+        })
     }
 }

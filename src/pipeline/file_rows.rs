@@ -6,6 +6,7 @@
 use bumpalo::Bump;
 use serde::{Deserialize, Serialize};
 
+use super::dead_letter::FILE_HEADER;
 use super::expiry::Expiry;
 use super::{Binding, DeadLetter, Halt, Intake, Origin, Outbox, Refusal, Shard, Workspace};
 use crate::codec::file::{RowDecoder, Shape};
@@ -199,7 +200,7 @@ fn dead_letter(
     let line = row.line.to_string();
     let header = if let Shape::Csv(header) = &label.shape { Some(header.text.as_str()) } else { None };
     let headers =
-        [("dimstream.file", Some(&*label.name)), ("dimstream.line", Some(&*line)), ("dimstream.csv.header", header)];
+        [(FILE_HEADER, Some(&*label.name)), ("dimstream.line", Some(&*line)), ("dimstream.csv.header", header)];
     let headers = headers
         .iter()
         .filter_map(|(name, value)| Some(Header { name: name.as_bytes(), value: Some((*value)?.as_bytes()) }));

@@ -4,6 +4,7 @@
 //! letter   format, kind, then by kind:
 //! parcel   topic, partition, from, to, records
 //! record   offset, timestamp, key, value, header count, each header's name and value
+//! replay   topic, partition, record
 //! rows     a file's label as JSON, then each row's line, the line that it repeats or 0, and its text
 //! end      a snapshot's label as JSON
 //! ```
@@ -11,18 +12,20 @@
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
-use super::{FileLabel, SentRow};
+use super::{FileLabel, Replay, SentRow};
 use crate::codec::{Header, Record};
 use crate::state::bytes::{Reader, put_bytes, put_signed, put_unsigned};
 use crate::state::{FORMAT, Manifest, StateError, check_format};
 
 const PARCEL: u8 = 1;
+const REPLAY: u8 = 5;
 const ROWS: u8 = 10;
 const SNAPSHOT_END: u8 = 11;
 
 #[derive(Debug)]
 pub enum Letter<'a> {
     Parcel(Parcel<'a>, Vec<Record<'a>>),
+    Replay(Replay<'a>),
     /// Some of the rows of a published file.
     Rows(FileLabel, Vec<SentRow<'a>>),
     /// All the rows of a published snapshot have gone before.
@@ -48,6 +51,7 @@ impl<'a> Letter<'a> {
         check_format(bytes.byte().ok_or(StateError::Damaged)?)?;
         let letter = match bytes.byte() {
             Some(PARCEL) => read_parcel(bytes, arena),
+            Some(REPLAY) => read_replay(bytes, arena).map(Letter::Replay),
             Some(ROWS) => read_rows(bytes),
             Some(SNAPSHOT_END) => read_label(&mut bytes).map(Letter::SnapshotEnd),
             _ => None,
@@ -92,6 +96,19 @@ fn read_parcel<'a>(mut bytes: Reader<'a>, arena: &'a Bump) -> Option<Letter<'a>>
         records.push(read_record(&mut bytes, arena)?);
     }
     Some(Letter::Parcel(parcel, records))
+}
+
+pub fn replay(replay: &Replay<'_>) -> Vec<u8> {
+    let mut letter = vec![FORMAT, REPLAY];
+    put_bytes(Some(replay.topic.as_bytes()), &mut letter);
+    put_signed(replay.partition.into(), &mut letter);
+    write_record(&replay.record, &mut letter);
+    letter
+}
+
+fn read_replay<'a>(mut bytes: Reader<'a>, arena: &'a Bump) -> Option<Replay<'a>> {
+    let (topic, partition) = (str::from_utf8(bytes.bytes()??).ok()?, bytes.signed()?.try_into().ok()?);
+    Some(Replay { topic, partition, record: read_record(&mut bytes, arena)? })
 }
 
 fn read_record<'a>(bytes: &mut Reader<'a>, arena: &'a Bump) -> Option<Record<'a>> {

@@ -18,9 +18,9 @@ pub struct Intake {
     pub shard: Shard,
     /// Whether a member has appeared since this was last reset.
     pub has_new_members: bool,
-    decoders: Vec<Decoder>,
+    pub(super) decoders: Vec<Decoder>,
     handles: Vec<Handle>,
-    rejects_in_a_row: u32,
+    pub(super) rejects_in_a_row: u32,
     sweep: Option<Sweep>,
 }
 
@@ -119,6 +119,7 @@ impl Intake {
         let headers = Bump::new();
         match Letter::decode(bytes, &headers)? {
             Letter::Parcel(parcel, records) => self.take_parcel(&parcel, &records, now, arena, out),
+            Letter::Replay(replay) => self.take_sent_replay(&replay, now, out),
             Letter::Rows(label, rows) => self.take_rows(&label, &rows, now, arena, out),
             Letter::SnapshotEnd(label) => self.end_snapshot(&label, now, out),
         }
@@ -145,8 +146,7 @@ impl Intake {
         let Parcel { topic: log, partition, .. } = *parcel;
         let topic = Manifest::topic_of(log);
         let binding = &self.shard.binding;
-        let source = binding.dimension.sources.iter().position(|source| source.spec.topic.as_deref() == Some(topic));
-        let source = source.ok_or_else(|| {
+        let source = binding.dimension.source_of_topic(topic).ok_or_else(|| {
             Halt::Stop(format!(
                 "the inbox holds records of topic {topic}, which is not a source here; add it to the config"
             ))
@@ -163,7 +163,7 @@ impl Intake {
         Ok(())
     }
 
-    fn take_chunk<'a>(
+    pub(super) fn take_chunk<'a>(
         &mut self,
         binding: &'a Binding,
         origin: Origin<'_>,
@@ -192,6 +192,7 @@ impl Intake {
                 Ok(Decoded::Change(change)) => {
                     let (key, handle) = (keys[changes], self.handles[changes]);
                     changes += 1;
+                    work.place = Some((origin.partition, record.offset));
                     if !self.shard.state.is_known(handle)
                         && let Some(fault) = self.check_placement(record, key, origin, &mapper).map_err(stopped)?
                     {

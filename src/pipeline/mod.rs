@@ -8,15 +8,17 @@ mod intake;
 pub mod load;
 mod local;
 mod outbox;
+mod replay;
 mod router;
 mod shard;
 mod sweep;
 
-pub use dead_letter::{CODE_HEADER, DeadLetter, MESSAGE_HEADER};
+pub use dead_letter::{CODE_HEADER, DeadLetter, MESSAGE_HEADER, Rejection};
 pub use file_rows::{FileLabel, SentRow};
 pub use intake::{CARRY_ON, Halt, Intake, Origin, Stopped, lost_input};
 pub use local::{LocalError, LocalStore};
 pub use outbox::{Destination, Message, Outbox, Tally};
+pub use replay::{Replay, Verdict};
 pub use router::Router;
 pub use shard::{Binding, OutputTopic, Refusal, Shard, Taken, Workspace, publish};
 pub use sweep::{Decide, Sweep};

@@ -64,6 +64,8 @@ pub enum Refusal {
 pub struct Workspace<'a> {
     pub arena: &'a Bump,
     pub now: i64,
+    /// The partition and offset of the record that the change comes from.
+    pub(super) place: Option<(i32, i64)>,
     events: Vec<Event<'a>>,
     pages: Vec<Edit<'a>>,
 }
@@ -89,7 +91,7 @@ impl Binding {
 
 impl<'a> Workspace<'a> {
     pub fn new(arena: &'a Bump, now: i64) -> Self {
-        Self { arena, now, events: Vec::new(), pages: Vec::new() }
+        Self { arena, now, place: None, events: Vec::new(), pages: Vec::new() }
     }
 
     /// The events of the last change.
@@ -129,7 +131,7 @@ impl Shard {
         work: &mut Workspace<'a>,
         out: &mut Outbox,
     ) -> Result<Taken, Refusal> {
-        let Workspace { arena, now, events, pages } = work;
+        let Workspace { arena, now, place, events, pages } = work;
         let rules = &binding.dimension.rules;
         events.clear();
         pages.clear();
@@ -142,6 +144,9 @@ impl Shard {
         let applied = member.apply(change, &mut Surroundings { rules, arena, now: *now, keys: &mut keys, events });
         member.timeline.past.check()?;
         let applied = applied?;
+        if applied.dirty {
+            member.note_arrival(change, *place, rules);
+        }
         let is_change = change.action != Action::Seen;
         if applied.outcome == Outcome::Unchanged
             && is_change

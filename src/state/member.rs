@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! head     format, parts, newest time, number, keys had, output partition, [paging], [forgotten before], marks, run
+//! arrival  source, partition, offset; in a head that has one, it comes before the marks
 //! page     format, newest time, run
 //! mark     source, count of position numbers (+ 8 with a snapshot, + 16 if it has left), the numbers, commit time, [snapshot]
 //! ```
@@ -15,13 +16,14 @@ use bumpalo::collections::Vec as ArenaVec;
 use super::bytes::{Reader, put_signed, put_unsigned};
 use super::run::{anchor, read_entry, write_entry};
 use super::{FORMAT, Key, Layout, ShardState, StateError, check_format};
-use crate::dimension::{Cell, Entry, Facts, Mark, Member, Rules, SourceId, Timeline, forget};
+use crate::dimension::{Arrival, Cell, Entry, Facts, Mark, Member, Rules, SourceId, Timeline, forget};
 
 /// A run is sealed into a page once its older entries outgrow both this and its row, which each page repeats.
 const RUN_BYTES: usize = 192;
 
 const HAS_PAGES: u64 = 1;
 const HAS_FORGOTTEN: u64 = 1 << 1;
+const HAS_ARRIVAL: u64 = 1 << 4;
 const MARK_HAS_SNAPSHOT: u8 = 8;
 const MARK_HAS_LEFT: u8 = 16;
 
@@ -169,6 +171,11 @@ impl<'a, 's> StoredPast<'a, 's> {
         if parts & HAS_FORGOTTEN != 0 {
             facts.forgotten_before = Some(bytes.signed()?);
         }
+        if parts & HAS_ARRIVAL != 0 {
+            let source = SourceId(u16::from_be_bytes([bytes.byte()?, bytes.byte()?]));
+            facts.changed_by =
+                Some(Arrival { source, partition: bytes.signed()?.try_into().ok()?, offset: bytes.signed()? });
+        }
         for _ in 0..bytes.unsigned()? {
             let source = SourceId(u16::from_be_bytes([bytes.byte()?, bytes.byte()?]));
             let mut mark = Mark { source, ..Mark::default() };
@@ -219,7 +226,8 @@ impl<'a> Iterator for StoredPast<'a, '_> {
 fn write_head(facts: &Facts, marks: &[Mark], paging: &Paging, time: i64, out: &mut Vec<u8>) {
     out.push(FORMAT);
     let has_pages = if paging.pages > 0 { HAS_PAGES } else { 0 };
-    put_unsigned(has_pages | facts.forgotten_before.map_or(0, |_| HAS_FORGOTTEN), out);
+    let has_arrival = facts.changed_by.map_or(0, |_| HAS_ARRIVAL);
+    put_unsigned(has_pages | has_arrival | facts.forgotten_before.map_or(0, |_| HAS_FORGOTTEN), out);
     put_signed(time, out);
     put_signed(facts.number, out);
     put_signed(facts.keys_had, out);
@@ -228,6 +236,10 @@ fn write_head(facts: &Facts, marks: &[Mark], paging: &Paging, time: i64, out: &m
         [paging.pages, paging.thinned, paging.thin_at].into_iter().for_each(|count| put_unsigned(count.into(), out));
     }
     facts.forgotten_before.inspect(|time| put_signed(*time, out));
+    if let Some(Arrival { source, partition, offset }) = facts.changed_by {
+        out.extend(source.0.to_be_bytes());
+        [partition.into(), offset].into_iter().for_each(|number| put_signed(number, out));
+    }
     put_unsigned(marks.len() as u64, out);
     for mark in marks {
         let length = mark.position.0.iter().rposition(|number| *number != 0).map_or(0, |last| last + 1);

@@ -14,6 +14,7 @@ pub mod board;
 mod bookmark;
 mod carry_on;
 pub mod catalog;
+mod dead_letters;
 mod interruption;
 mod link;
 mod metrics;
@@ -34,6 +35,7 @@ mod watch;
 mod worker;
 
 pub use carry_on::carry_on;
+pub use dead_letters::DeadLetters;
 pub use link::{KafkaLink, Link, Survey};
 pub use metrics::{Figures, Metrics};
 pub use publisher::{Publisher, Unsent};

@@ -1,6 +1,7 @@
 //! Every test that runs the `dimstream` binary, most of them against real servers. One binary, so that they link once
 //! and share one broker.
 
+mod dead_letters;
 mod export;
 mod scenarios;
 #[allow(dead_code, reason = "each test file uses a different part of the harness")]

@@ -54,3 +54,19 @@ fn a_case_that_could_not_fail_or_pass_is_refused() {
         Project::new(&format!("{CONFIG}\ntests: {tests}")).run(&["test"]).exits(2).says(cause);
     }
 }
+
+#[test]
+fn the_versioned_strategy_rejects_a_members_1001st_key() {
+    let given: Vec<_> = (0..1001).map(|tier| format!("{{id: 7, tier: t{tier}}}")).collect();
+    let step = "{given: [{id: 8}], events: [{surrogate_key: 2000}]}";
+    let tests = format!("[{{given: [{}], dead_letters: [keys_exhausted], then: [{step}]}}]", given.join(", "));
+    let config = CONFIG.replace("key:", "surrogate_keys: {strategy: versioned}, key:");
+    Project::new(&format!("{config}\ntests: {tests}")).run(&["test"]).exits(0);
+}
+
+#[test]
+fn a_field_that_no_column_takes_is_reported_once() {
+    let project = Project::new(CONFIG);
+    let log = project.run_with_stdin(&["apply", "-"], "{\"id\":1,\"spare\":1}\n{\"spare\":2,\"id\":2}\n").exits(0).log;
+    assert_eq!(log.matches("no column takes the field \"spare\"").count(), 1, "{log}");
+}
