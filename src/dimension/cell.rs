@@ -18,7 +18,7 @@ use bumpalo::Bump;
 use super::calendar::DAY;
 use super::{Type, Value};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Eq)]
 pub enum Cell<'a> {
     /// In a change: the field was not there. In a stored row: the column is newer than the row.
     Absent,
@@ -33,7 +33,7 @@ impl<'a> Cell<'a> {
     pub const TRUE: Self = Self::Value(&[1]);
     pub const FALSE: Self = Self::Value(&[]);
 
-    #[inline]
+    #[inline(always)]
     pub fn of(value: Value<'a>, arena: &'a Bump) -> Self {
         Self::Value(match value {
             Value::Null => return Self::Null,
@@ -45,21 +45,21 @@ impl<'a> Cell<'a> {
             Value::Timestamp(micros) if micros % DAY == 0 => exact((micros / DAY).into(), 0, arena),
             Value::Timestamp(micros) => exact(micros.into(), 1, arena),
             Value::Decimal { mut unscaled, mut scale } => {
-                while scale > 0 && unscaled % 10 == 0 {
+                // Testing for an even number first spares half the values a 128-bit division.
+                while scale > 0 && unscaled & 1 == 0 && unscaled % 10 == 0 {
                     (unscaled, scale) = (unscaled / 10, scale - 1);
                 }
                 exact(unscaled, scale, arena)
             }
             Value::Float(number) => {
                 let widened = zmij::Buffer::new().format(number).parse().unwrap_or(f64::NAN);
-                return Self::of(Value::Double(widened), arena);
+                double(widened, arena)
             }
-            // Adding zero turns -0 into 0.
-            Value::Double(number) => arena.alloc(if number.is_nan() { f64::NAN } else { number + 0.0 }.to_be_bytes()),
+            Value::Double(number) => double(number, arena),
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(self, of_type: Type) -> Value<'a> {
         let Self::Value(bytes) = self else { return Value::Null };
         let double = || f64::from_be_bytes(bytes.try_into().unwrap_or_default());
@@ -95,6 +95,17 @@ impl<'a> Cell<'a> {
     }
 }
 
+impl PartialEq for Cell<'_> {
+    /// The fold carries an unchanged cell over from row to row, so its address usually settles the matter.
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Value(a), Self::Value(b)) => std::ptr::eq(*a, *b) || a == b,
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
+}
+
 /// `number` in big-endian two's complement, and where its shortest form starts. Zero is no bytes.
 #[inline]
 pub fn signed_bytes(number: i128) -> ([u8; 16], usize) {
@@ -107,6 +118,11 @@ pub fn signed_bytes(number: i128) -> ([u8; 16], usize) {
 pub fn signed_from_bytes(bytes: &[u8]) -> i128 {
     let sign = bytes.first().map_or(0, |first| i128::from(*first as i8 >> 7));
     bytes.iter().fold(sign, |number, byte| number << 8 | i128::from(*byte))
+}
+
+fn double(number: f64, arena: &Bump) -> &[u8] {
+    // Adding zero turns -0 into 0.
+    arena.alloc(if number.is_nan() { f64::NAN } else { number + 0.0 }.to_be_bytes())
 }
 
 #[inline]

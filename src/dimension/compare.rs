@@ -35,10 +35,7 @@ impl Comparison {
 
     #[inline]
     pub fn same(&self, a: Cell<'_>, b: Cell<'_>) -> bool {
-        match (a, b) {
-            (Cell::Value(a), Cell::Value(b)) => a == b || (!self.is_exact() && self.same_loosely(a, b)),
-            _ => a == b,
-        }
+        a == b || matches!((a, b), (Cell::Value(a), Cell::Value(b)) if !self.is_exact() && self.same_loosely(a, b))
     }
 
     /// The one spelling that stands for all the others in a business key. Locales play no part in keys.

@@ -36,7 +36,7 @@ type Cause = &'static str;
 const OTHER_KIND: Cause = "it is another kind of value";
 
 impl<'a> Raw<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn to_cell(self, of_type: Type, spelling: &Spelling, arena: &'a Bump) -> Result<Cell<'a>, String> {
         match (self, of_type) {
             (Self::Text(text), Type::String) => Ok(Cell::Value(text.as_bytes())),

@@ -225,7 +225,9 @@ impl<'a> Folded<'a> {
                 Some(owner) if !infers => row[owner] = Cell::Value(arena.alloc(source.id.0.to_be_bytes())),
                 _ => {}
             }
-            row[index] = given[index];
+            if row[index] != given[index] {
+                row[index] = given[index];
+            }
         }
         if let Some(flag) = rules.inferred {
             row[flag] = if infers { Cell::TRUE } else { Cell::FALSE };

@@ -133,7 +133,7 @@ impl Table {
 }
 
 impl Field {
-    #[inline]
+    #[inline(always)]
     pub fn value<'a>(&'a self, version: &Version<'a>) -> Value<'a> {
         let span = &version.span;
         let time = |micros: i64| match self.of_type {

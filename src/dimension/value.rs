@@ -137,7 +137,7 @@ impl From<Type> for String {
 
 impl Value<'_> {
     /// Appends the value as text: exact decimals, RFC 3339 times, base64 bytes, and nothing for null.
-    #[inline]
+    #[inline(always)]
     pub fn write_text(&self, out: &mut Vec<u8>) {
         match *self {
             Self::Null => {}
@@ -146,10 +146,10 @@ impl Value<'_> {
             Self::Boolean(false) => out.extend_from_slice(b"false"),
             Self::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
             Self::Long(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
-            Self::Float(number) if number.is_finite() => out.extend(zmij::Buffer::new().format(number).as_bytes()),
-            Self::Float(number) => Self::Double(number.into()).write_text(out),
-            Self::Double(f64::INFINITY) => out.extend_from_slice(b"Infinity"),
-            Self::Double(f64::NEG_INFINITY) => out.extend_from_slice(b"-Infinity"),
+
+            Self::Float(f32::INFINITY) | Self::Double(f64::INFINITY) => out.extend_from_slice(b"Infinity"),
+            Self::Float(f32::NEG_INFINITY) | Self::Double(f64::NEG_INFINITY) => out.extend_from_slice(b"-Infinity"),
+            Self::Float(number) => out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes()),
             Self::Double(number) => out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes()),
             Self::Decimal { unscaled, scale } => write_decimal(unscaled, scale.into(), out),
             Self::Date(days) => calendar::write_date(days.into(), out),

@@ -1,5 +1,5 @@
 //! The librdkafka calls that rdkafka does not wrap: those that move records by the batch, which halves their cost.
-//! All of the crate's unsafe code is here and in `describe`.
+//! All of the library's unsafe code is here and in `describe`.
 
 #![allow(unsafe_code)]
 
@@ -184,10 +184,23 @@ impl Message {
 }
 
 impl Topic {
-    pub fn new(producer: Arc<BaseProducer<Context>>, name: &str) -> Option<Self> {
+    pub fn new(producer: Arc<BaseProducer<Context>>, name: &str, compress: bool) -> Option<Self> {
         let name = CString::new(name).ok()?;
-        // SAFETY: the client is alive, and stays so for as long as the handle.
-        let topic = unsafe { rd::rd_kafka_topic_new(producer.client().native_ptr(), name.as_ptr(), ptr::null_mut()) };
+        let client = producer.client().native_ptr();
+        // SAFETY: the client is alive, and stays so for as long as the handle, which takes over the settings.
+        let topic = unsafe {
+            let settings = rd::rd_kafka_default_topic_conf_dup(client);
+            if !compress {
+                rd::rd_kafka_topic_conf_set(
+                    settings,
+                    c"compression.codec".as_ptr(),
+                    c"none".as_ptr(),
+                    ptr::null_mut(),
+                    0,
+                );
+            }
+            rd::rd_kafka_topic_new(client, name.as_ptr(), settings)
+        };
         Some(Self { topic: NonNull::new(topic)?, _producer: producer })
     }
 

@@ -18,9 +18,12 @@ use super::reader::list_of;
 use super::{Committed, KafkaError, Membership, Partition, Settings};
 
 const PATIENCE: Duration = Duration::from_secs(20);
-const BATCH_BYTES: usize = 512 << 10;
+/// Larger batches fall out of the processor's cache here, and are costly to allocate in the broker's JVM.
+const BATCH_BYTES: usize = 256 << 10;
 
 pub struct Producer {
+    /// Topics whose records are too dense for compression to pay.
+    pub uncompressed: Vec<Arc<str>>,
     topics: HashMap<String, Topic>,
     reports: Arc<Reports>,
     reporter: Option<JoinHandle<()>>,
@@ -70,7 +73,7 @@ impl Producer {
         let served = reports.clone();
         let reporter = std::thread::Builder::new().name("reports".into()).spawn(move || served.serve());
         let reporter = Some(reporter.map_err(|error| KafkaError::Lasting(format!("cannot start a thread: {error}")))?);
-        let producer = Self { topics: HashMap::new(), reports, reporter, client };
+        let producer = Self { uncompressed: Vec::new(), topics: HashMap::new(), reports, reporter, client };
         if let Some(id) = transactional_id {
             let started = producer.client.init_transactions(PATIENCE / 2);
             started.map_err(|error| KafkaError::of(format_args!("use the transactional id {id}"), &error))?;
@@ -85,7 +88,7 @@ impl Producer {
     /// Queues keys and values; an empty one is null.
     pub fn send(&mut self, topic: &str, partition: i32, mut records: &[(&[u8], &[u8])]) -> Result<(), KafkaError> {
         if !self.topics.contains_key(topic) {
-            let handle = Topic::new(self.client.clone(), topic);
+            let handle = Topic::new(self.client.clone(), topic, !self.uncompressed.iter().any(|name| **name == *topic));
             self.topics.insert(topic.into(), handle.ok_or_else(|| write_error(topic, RDKafkaErrorCode::InvalidTopic))?);
         }
         while_full(topic, || {

@@ -52,9 +52,7 @@ impl Cache {
             }
             let slots = found
                 .map(|slot| self.slots.get(slot as usize).map_or(&[][..], |slot| &slot.bytes[..slot.end as usize]));
-            for line in 0..4 {
-                black_box(slots.iter().fold(0, |all, bytes| all ^ bytes.get(line * CACHE_LINE_BYTES).unwrap_or(&0)));
-            }
+            prefetch(slots.into_iter());
         }
     }
 
@@ -212,6 +210,16 @@ impl Slot {
         start[..length].copy_from_slice(&key[..length]);
         u128::from_be_bytes(start)
     }
+}
+
+/// Reads the first few cache lines of each record, so that the misses overlap instead of stalling one by one later.
+#[inline]
+pub fn prefetch<'r>(records: impl Iterator<Item = &'r [u8]>) {
+    let touch = |bytes: &[u8]| {
+        let line = |line: usize| bytes.get((line * CACHE_LINE_BYTES).min(bytes.len().wrapping_sub(1))).unwrap_or(&0);
+        line(0) ^ line(1) ^ line(2) ^ line(3) ^ line(4)
+    };
+    black_box(records.fold(0, |all, bytes| all ^ touch(bytes)));
 }
 
 /// The table takes its buckets from a hash's low bits and its tags from the high ones.

@@ -16,7 +16,7 @@ mod run;
 mod shard;
 mod undo;
 
-pub use cache::Handle;
+pub use cache::{Handle, prefetch};
 pub use checkpoint::{Checkpoint, Files};
 pub use disk::{Area, Disk, MemoryDisk};
 pub use key::{Key, MAX_KEY_BYTES};

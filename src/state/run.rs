@@ -147,7 +147,7 @@ fn read_differences<'a>(bytes: &mut Reader<'a>, from: Row<'a>, layout: &Layout, 
     Some(row)
 }
 
-#[inline]
+#[inline(always)]
 fn write_cell(cell: Cell<'_>, out: &mut Vec<u8>) {
     match cell {
         Cell::Absent => out.push(0),
@@ -160,7 +160,7 @@ fn write_cell(cell: Cell<'_>, out: &mut Vec<u8>) {
 }
 
 /// The cell of a slot that no column has any more is read and dropped.
-#[inline]
+#[inline(always)]
 fn read_cell<'a>(bytes: &mut Reader<'a>, slot: u64, row: &mut [Cell<'a>], layout: &Layout) -> Option<()> {
     let cell = match bytes.unsigned()? {
         0 => Cell::Absent,

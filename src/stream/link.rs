@@ -84,6 +84,7 @@ pub struct KafkaLink {
     survey: Option<JoinHandle<Result<Survey, KafkaError>>>,
     transactional_id: String,
     least_topic_bytes: usize,
+    changelogs: Vec<Arc<str>>,
     started: Instant,
 }
 
@@ -97,6 +98,7 @@ impl KafkaLink {
             survey: None,
             transactional_id: format!("{}.{name}", cluster.settings.spec().group),
             least_topic_bytes: topology.least_topic_bytes(),
+            changelogs: topology.dimensions.iter().map(|deployed| deployed.changelog.clone()).collect(),
             started: Instant::now(),
             cluster,
         })
@@ -178,7 +180,10 @@ impl Link for KafkaLink {
     fn connect_producer(&mut self) -> Result<(), KafkaError> {
         if self.producer.is_none() {
             let (settings, id) = (&self.cluster.settings, Some(&*self.transactional_id));
-            self.producer = Some(Producer::new(settings, id, self.least_topic_bytes)?);
+            let producer = self.producer.insert(Producer::new(settings, id, self.least_topic_bytes)?);
+            if !settings.spec().properties.keys().any(|name| name.starts_with("compression.")) {
+                producer.uncompressed.clone_from(&self.changelogs);
+            }
         }
         Ok(())
     }

@@ -66,9 +66,10 @@ impl Reading {
         Some((reached, pass.readers.clone()))
     }
 
-    /// Whether the brokers hold input that we have yet to fetch.
-    pub fn is_behind(&self, link: &impl Link) -> bool {
-        let mut inputs = self.0.iter().filter(|(_, pass)| pass.readers[0].1 != Input::Changelog);
-        inputs.any(|(partition, pass)| link.known_end(partition).is_some_and(|end| end - NEARLY_THERE > pass.next))
+    /// About how many records of input the brokers hold that we have yet to take.
+    pub fn behind(&self, link: &impl Link) -> i64 {
+        let inputs = self.0.iter().filter(|(_, pass)| pass.readers[0].1 != Input::Changelog);
+        let left = inputs.filter_map(|(partition, pass)| link.known_end(partition)?.checked_sub(pass.next));
+        left.filter(|left| *left > NEARLY_THERE).sum()
     }
 }

@@ -11,9 +11,10 @@ use super::topology::Role;
 use super::{Link, Shared};
 use crate::kafka::{KafkaError, Partition};
 use crate::pipeline::Destination;
+use crate::state::prefetch;
 
 /// The batch call is given this many records at a time, so that their bytes are still in the processor's cache.
-const SEND_RECORDS: usize = 512;
+const SEND_RECORDS: usize = 256;
 
 #[derive(Debug, Default)]
 pub struct Transaction {
@@ -135,6 +136,7 @@ fn send_all<'r>(
         if some.is_empty() {
             return Ok(());
         }
+        prefetch(some.iter().map(|(_, value)| *value));
         link.send(topic, partition, &some)?;
     }
 }

@@ -19,6 +19,9 @@ use crate::state::StateError;
 
 /// How long a transaction stays open while there is more input. With none, it commits at once.
 const COMMIT_EVERY: Duration = Duration::from_millis(100);
+/// Behind a backlog of this many records, a longer transaction delays nothing and costs less.
+const BACKLOG: i64 = 100_000;
+const COMMIT_BACKLOG_EVERY: Duration = Duration::from_millis(500);
 const IDLE_WAIT: Duration = Duration::from_millis(100);
 const BUSY_WAIT: Duration = Duration::from_millis(5);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -80,8 +83,9 @@ impl<L: Link> Worker<L> {
             self.between_transactions()?;
         }
         let open_for = self.transaction.opened.map(|opened| self.link.elapsed() - opened);
+        let behind = self.reading.behind(&self.link);
         let wait = match open_for {
-            Some(_) if !self.reading.is_behind(&self.link) => Duration::ZERO,
+            Some(_) if behind == 0 => Duration::ZERO,
             None if self.has_joined && !self.surveying => IDLE_WAIT,
             _ => BUSY_WAIT,
         };
@@ -90,7 +94,8 @@ impl<L: Link> Worker<L> {
             self.deliver(&**batch)?;
         }
         let idle = batch.is_none() && wait.is_zero();
-        if idle || self.rearranged || open_for.is_some_and(|open_for| open_for >= COMMIT_EVERY) {
+        let longest = if behind < BACKLOG { COMMIT_EVERY } else { COMMIT_BACKLOG_EVERY };
+        if idle || self.rearranged || open_for.is_some_and(|open_for| open_for >= longest) {
             self.commit()?;
         }
         Ok(())

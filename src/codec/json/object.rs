@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::scanner::{Flaw, Scan, Scanner};
+use super::scanner::{Flaw, Scan, Scanner, Token};
 use crate::config::Match;
 use crate::dimension::{MAX_DEPTH, Raw};
 
@@ -18,7 +18,7 @@ pub struct ObjectReader {
     /// The names of the objects around this one, each followed by a dot.
     path: String,
     /// The last object's names as it spelled them, with quotes and colon.
-    expected: Vec<(String, Member)>,
+    expected: Vec<(Token, Member)>,
     known: HashMap<String, Member>,
     by_position: bool,
     /// The wanted fields anywhere inside a nested object.
@@ -73,13 +73,13 @@ impl ObjectReader {
     }
 
     /// Steps to the value of an open object's next member.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, scanner: &mut Scanner<'_>, index: usize, find: Find<'_>) -> Scan<Option<Member>> {
         if !scanner.has_item(index, b'}')? {
             return Ok(None);
         }
         match self.expected.get(index) {
-            Some((spelled, member)) if scanner.eat_text(spelled) => Ok(Some(*member)),
+            Some((spelled, member)) if scanner.eat_token(spelled) => Ok(Some(*member)),
             _ => self.learn(scanner, index, find).map(Some),
         }
     }
@@ -93,10 +93,11 @@ impl ObjectReader {
             _ => self.resolve(name, index, find),
         };
         let spelled = scanner.since(start);
-        if index == self.expected.len() && index < MOST_NAMES && spelled.len() <= LONGEST_NAME {
-            self.expected.push((spelled.into(), member));
-        } else if let Some(expected) = self.expected.get_mut(index).filter(|_| spelled.len() <= LONGEST_NAME) {
-            spelled.clone_into(&mut expected.0);
+        if index == self.expected.len() && index < MOST_NAMES {
+            self.expected.push((Token::never(), member));
+        }
+        if let Some(expected) = self.expected.get_mut(index).filter(|_| spelled.len() <= LONGEST_NAME) {
+            expected.0.set(spelled);
             expected.1 = member;
         }
         Ok(member)

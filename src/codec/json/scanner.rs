@@ -26,6 +26,29 @@ pub enum Flaw {
 
 pub type Scan<T> = Result<T, Flaw>;
 
+/// Text to expect, with its first bytes as one number.
+#[derive(Debug)]
+pub struct Token {
+    text: String,
+    start: u128,
+    mask: u128,
+}
+
+impl Token {
+    /// JSON has no raw zero.
+    pub fn never() -> Self {
+        Self { text: "\0".into(), start: 1, mask: 0 }
+    }
+
+    pub fn set(&mut self, text: &str) {
+        let (length, mut start, mut mask) = (text.len().min(16), [0; 16], [0; 16]);
+        start[..length].copy_from_slice(&text.as_bytes()[..length]);
+        mask[..length].fill(u8::MAX);
+        (self.start, self.mask) = (u128::from_le_bytes(start), u128::from_le_bytes(mask));
+        text.clone_into(&mut self.text);
+    }
+}
+
 impl<'a> Scanner<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8], arena: &'a Bump) -> Result<Self, Fault> {
@@ -60,11 +83,24 @@ impl<'a> Scanner<'a> {
     }
 
     /// Steps over exactly this text, if it is next.
-    #[inline]
+    #[inline(always)]
     pub fn eat_text(&mut self, text: &str) -> bool {
         let found = self.text.as_bytes()[self.at..].starts_with(text.as_bytes());
         self.at += if found { text.len() } else { 0 };
         found
+    }
+
+    /// Like `eat_text`, but without a call for the short texts that names are.
+    #[inline]
+    pub fn eat_token(&mut self, token: &Token) -> bool {
+        match self.text.as_bytes()[self.at..].first_chunk() {
+            Some(next) if token.text.len() <= next.len() => {
+                let found = u128::from_le_bytes(*next) & token.mask == token.start;
+                self.at += if found { token.text.len() } else { 0 };
+                found
+            }
+            _ => self.eat_text(&token.text),
+        }
     }
 
     pub fn finish(&mut self) -> Scan<()> {
@@ -73,7 +109,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Steps to an object's or array's next item, if it has one, given how many came before.
-    #[inline]
+    #[inline(always)]
     pub fn has_item(&mut self, index: usize, close: u8) -> Scan<bool> {
         if index > 0 && self.eat(b',') {
             return Ok(true);
@@ -91,7 +127,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// `depth` counts the objects and arrays around the value.
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self, depth: usize) -> Scan<Raw<'a>> {
         let first = self.peek();
         let start = self.at;
@@ -107,7 +143,7 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn skip(&mut self, depth: usize) -> Scan<()> {
         let valid = match self.peek() {
             b'"' => return self.skip_string().map(drop),
@@ -136,6 +172,7 @@ impl<'a> Scanner<'a> {
         self.text.as_bytes().get(self.at).copied().unwrap_or(0)
     }
 
+    #[inline(never)]
     fn skip_nested(&mut self, depth: usize) -> Scan<()> {
         if depth >= MAX_DEPTH {
             return Err(Flaw::TooDeep);
@@ -153,7 +190,7 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn skip_number(&mut self) -> bool {
         self.at += usize::from(self.byte() == b'-');
         let whole = self.eat_text("0") || self.skip_digits();
@@ -168,7 +205,7 @@ impl<'a> Scanner<'a> {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn skip_digits(&mut self) -> bool {
         let start = self.at;
         self.skip_until(|word| (word.wrapping_add(each(0x46)) | word.wrapping_sub(each(b'0'))) & each(0x80));
@@ -176,7 +213,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Returns whether the string has escapes.
-    #[inline]
+    #[inline(always)]
     fn skip_string(&mut self) -> Scan<bool> {
         let below = |word: u64, limit: u8| word.wrapping_sub(each(limit)) & !word & each(0x80);
         let mut escapes = false;
@@ -197,7 +234,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads eight bytes at a time. `stops` sets the top bit of the first byte to stop at, and must stop at a zero.
-    #[inline]
+    #[inline(always)]
     fn skip_until(&mut self, stops: impl Fn(u64) -> u64) {
         loop {
             let rest = &self.text.as_bytes()[self.at..];
@@ -215,7 +252,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn string(&mut self) -> Scan<&'a str> {
         let start = self.at;
         if self.skip_string()? { self.unescape(self.since(start)) } else { Ok(&self.text[start + 1..self.at - 1]) }

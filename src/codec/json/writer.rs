@@ -73,7 +73,7 @@ impl JsonWriter {
 }
 
 /// JSON has no NaN or infinity, so those are strings, as are decimals, times and bytes.
-#[inline]
+#[inline(always)]
 pub fn write_value(value: Value<'_>, out: &mut Vec<u8>) {
     match value {
         Value::Null => out.extend_from_slice(b"null"),
