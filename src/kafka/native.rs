@@ -42,11 +42,12 @@ pub struct Topic {
 
 /// What a producer's queue gives.
 pub enum Report<'r> {
-    /// The offset after a batch of records that the broker has taken.
+    /// A batch of records that the broker has taken, and the offset after it if the broker said.
     Delivered {
         topic: &'r str,
         partition: i32,
-        next: i64,
+        records: usize,
+        next: Option<i64>,
     },
     Failed(RDKafkaErrorCode),
 }
@@ -102,12 +103,13 @@ impl Queue {
             }
             if rd::rd_kafka_event_type(event) == rd::RD_KAFKA_EVENT_DR {
                 // One event is one batch of one partition, so its first message and its count say it all.
-                let count = rd::rd_kafka_event_message_count(event) as i64;
+                let records = rd::rd_kafka_event_message_count(event);
                 match rd::rd_kafka_event_message_next(event).as_ref() {
                     Some(first) if first.err != NO_ERROR => report(Report::Failed(first.err.into())),
-                    Some(first) if first.offset >= 0 => {
+                    Some(first) => {
+                        let next = (first.offset >= 0).then(|| first.offset + records as i64);
                         let topic = text(rd::rd_kafka_topic_name(first.rkt));
-                        report(Report::Delivered { topic, partition: first.partition, next: first.offset + count });
+                        report(Report::Delivered { topic, partition: first.partition, records, next });
                     }
                     _ => {}
                 }

@@ -1,7 +1,7 @@
 //! A producer that is transactional or, for one-off writes, only idempotent.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -35,12 +35,22 @@ struct Reports {
     queue: Queue,
     closing: AtomicBool,
     delivered: Mutex<Delivered>,
+    reported: Condvar,
 }
 
 #[derive(Default)]
 struct Delivered {
-    next: HashMap<Partition, i64>,
+    flows: HashMap<Partition, Flow>,
     failure: Option<RDKafkaErrorCode>,
+}
+
+#[derive(Default)]
+struct Flow {
+    /// The offset after the last record delivered.
+    next: Option<i64>,
+    queued_records: usize,
+    /// An estimate, since reports count only records.
+    queued_bytes: usize,
 }
 
 impl Producer {
@@ -55,7 +65,7 @@ impl Producer {
         let mut defaults = vec![
             ("compression.type", "lz4"),
             // A commit flushes, so lingering costs no latency.
-            ("linger.ms", "100"),
+            ("linger.ms", "1000"),
             ("batch.size", &batch_bytes),
             ("queue.buffering.max.kbytes", "32768"),
             ("message.max.bytes", "100000000"),
@@ -69,7 +79,8 @@ impl Producer {
         }
         let client: Arc<BaseProducer<_>> = Arc::new(settings.create(&defaults, &fixed, Context::default())?);
         let queue = Queue::of_producer(client.clone()).expect("every client has a main queue");
-        let reports = Arc::new(Reports { queue, closing: false.into(), delivered: Mutex::default() });
+        let reports =
+            Arc::new(Reports { queue, closing: false.into(), delivered: Mutex::default(), reported: Condvar::new() });
         let served = reports.clone();
         let reporter = std::thread::Builder::new().name("reports".into()).spawn(move || served.serve());
         let reporter = Some(reporter.map_err(|error| KafkaError::Lasting(format!("cannot start a thread: {error}")))?);
@@ -91,7 +102,12 @@ impl Producer {
             let handle = Topic::new(self.client.clone(), topic, !self.uncompressed.iter().any(|name| **name == *topic));
             self.topics.insert(topic.into(), handle.ok_or_else(|| write_error(topic, RDKafkaErrorCode::InvalidTopic))?);
         }
-        while_full(topic, || {
+        let mut delivered = self.reports.delivered();
+        let flow = delivered.flows.entry(Partition::new(topic, partition)).or_default();
+        flow.queued_records += records.len();
+        flow.queued_bytes += records.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
+        drop(delivered);
+        self.while_full(topic, || {
             self.topics[topic].produce(partition, records).map_err(|(queued, code)| {
                 records = &records[queued..];
                 code
@@ -107,7 +123,7 @@ impl Producer {
         value: Option<&[u8]>,
         headers: &[(String, Option<Vec<u8>>)],
     ) -> Result<(), KafkaError> {
-        while_full(&partition.topic, || {
+        self.while_full(&partition.topic, || {
             let headers = headers.iter().map(|(name, value)| Header { key: name, value: value.as_ref() });
             let headers = headers.fold(OwnedHeaders::new(), OwnedHeaders::insert);
             let record = BaseRecord::to(&partition.topic).partition(partition.index).headers(headers);
@@ -118,6 +134,7 @@ impl Producer {
 
     /// Waits until the brokers have everything queued so far.
     pub fn flush(&self) -> Result<(), KafkaError> {
+        self.reports.await_full_batches();
         let flushed = native::flush(&self.client, PATIENCE);
         let failure =
             self.reports.delivered().failure.take().or((!flushed).then_some(RDKafkaErrorCode::MessageTimedOut));
@@ -145,7 +162,26 @@ impl Producer {
 
     /// The offset after the last record that this producer has delivered to a partition.
     pub fn delivered_to(&self, partition: &Partition) -> Option<i64> {
-        self.reports.delivered().next.get(partition).copied()
+        self.reports.delivered().flows.get(partition)?.next
+    }
+
+    fn while_full(
+        &self,
+        topic: &str,
+        mut send: impl FnMut() -> Result<(), RDKafkaErrorCode>,
+    ) -> Result<(), KafkaError> {
+        let mut full_since = None;
+        loop {
+            match send() {
+                Err(RDKafkaErrorCode::QueueFull)
+                    if full_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
+                {
+                    // With many partitions the queue fills before any batch does.
+                    native::flush(&self.client, Duration::from_millis(5));
+                }
+                sent => return sent.map_err(|code| write_error(topic, code)),
+            }
+        }
     }
 }
 
@@ -153,13 +189,30 @@ impl Reports {
     fn serve(&self) {
         while !self.closing.load(Ordering::Acquire) {
             self.queue.serve(Duration::from_secs(1), |report| match report {
-                Report::Delivered { topic, partition, next } => {
-                    self.delivered().next.insert(Partition::new(topic, partition), next);
+                Report::Delivered { topic, partition, records, next } => {
+                    let mut delivered = self.delivered();
+                    let flow = delivered.flows.entry(Partition::new(topic, partition)).or_default();
+                    let left = flow.queued_records.saturating_sub(records);
+                    flow.queued_bytes = flow.queued_bytes / flow.queued_records.max(1) * left;
+                    (flow.queued_records, flow.next) = (left, next.or(flow.next));
+                    self.reported.notify_all();
                 }
                 Report::Failed(code) => {
                     self.delivered().failure.get_or_insert(code);
                 }
             });
+        }
+    }
+
+    /// librdkafka has one batch in flight for each partition, and during a flush it spins for as long as another waits
+    /// behind that one. Full batches go out by themselves, so the flush is put off until they have, or have stalled.
+    fn await_full_batches(&self) {
+        let mut delivered = self.delivered();
+        while delivered.flows.values().any(|flow| flow.queued_bytes > BATCH_BYTES) {
+            match self.reported.wait_timeout(delivered, Duration::from_millis(50)) {
+                Ok((guard, wait)) if !wait.timed_out() => delivered = guard,
+                _ => return,
+            }
         }
     }
 
@@ -173,18 +226,6 @@ impl Drop for Producer {
         self.reports.closing.store(true, Ordering::Release);
         self.reports.queue.wake();
         self.reporter.take().map(JoinHandle::join);
-    }
-}
-
-fn while_full(topic: &str, mut send: impl FnMut() -> Result<(), RDKafkaErrorCode>) -> Result<(), KafkaError> {
-    let mut full_since = None;
-    loop {
-        match send() {
-            Err(RDKafkaErrorCode::QueueFull) if full_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {
-                std::thread::sleep(Duration::from_millis(2));
-            }
-            sent => return sent.map_err(|code| write_error(topic, code)),
-        }
     }
 }
 
