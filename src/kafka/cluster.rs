@@ -11,7 +11,7 @@ use rdkafka::error::KafkaError as ClientError;
 use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::types::RDKafkaErrorCode;
 
-use super::context::Context;
+use super::context::{Context, close};
 use super::reader::list_of;
 use super::{Group, KafkaError, Partition, Settings, Topics, describe};
 
@@ -192,7 +192,7 @@ impl Cluster {
 
     fn await_broker(&self) -> Result<(), KafkaError> {
         let (started, spec) = (Instant::now(), self.settings.spec());
-        let probe = format!("{}.catalog", spec.group);
+        let probe = self.settings.catalog();
         while self.uncommitted.fetch_metadata(Some(&probe), Duration::from_secs(1)).is_err() {
             self.poll();
             let (code, reason) = self.uncommitted.context().last_error().unzip();
@@ -206,6 +206,12 @@ impl Cluster {
             return Err(KafkaError::Lasting(format!("cannot reach Kafka at {}: {reason}; {remedy}", spec.brokers)));
         }
         Ok(())
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        [&self.stable, &self.uncommitted].into_iter().for_each(close);
     }
 }
 

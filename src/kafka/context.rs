@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::ConsumerContext;
+use rdkafka::consumer::{BaseConsumer, ConsumerContext};
 use rdkafka::error::KafkaError;
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::types::RDKafkaErrorCode;
@@ -35,6 +35,15 @@ pub fn warn(trouble: &dyn std::fmt::Display) {
         tracing::warn!("Kafka: {trouble}; trying again");
     } else {
         tracing::debug!("Kafka: {trouble}");
+    }
+}
+
+/// Call this before a consumer is dropped, which would wait for the same in steps of 100 ms.
+pub fn close<C: ConsumerContext>(consumer: &BaseConsumer<C>) {
+    if consumer.close_queue().is_ok() {
+        while !consumer.closed() {
+            consumer.poll(Duration::from_millis(1));
+        }
     }
 }
 

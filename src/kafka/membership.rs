@@ -12,7 +12,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, ConsumerGroupMe
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 use rdkafka::{ClientContext, TopicPartitionList};
 
-use super::context::{Context, warn};
+use super::context::{Context, close, warn};
 use super::{KafkaError, Partition, Settings, native};
 
 const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
@@ -126,6 +126,12 @@ impl Membership {
     fn subscribe(&self) -> Result<(), KafkaError> {
         let topics: Vec<_> = self.topics.iter().map(String::as_str).collect();
         self.consumer.subscribe(&topics).map_err(|error| KafkaError::of("join the group", &error))
+    }
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        close(&self.consumer);
     }
 }
 

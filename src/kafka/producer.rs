@@ -85,6 +85,11 @@ impl Producer {
         let reporter = std::thread::Builder::new().name("reports".into()).spawn(move || served.serve());
         let reporter = Some(reporter.map_err(|error| KafkaError::Lasting(format!("cannot start a thread: {error}")))?);
         let producer = Self { uncompressed: Vec::new(), topics: HashMap::new(), reports, reporter, client };
+        // While it has no connection, a producer asks for its id only twice a second. The first question makes one to a
+        // bootstrap address, which is then closed, and the second makes one that stays.
+        (0..2).all(|_| {
+            producer.client.client().fetch_metadata(Some(&settings.catalog()), Duration::from_secs(1)).is_ok()
+        });
         if let Some(id) = transactional_id {
             let started = producer.client.init_transactions(PATIENCE / 2);
             started.map_err(|error| KafkaError::of(format_args!("use the transactional id {id}"), &error))?;

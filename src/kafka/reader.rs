@@ -1,5 +1,6 @@
 //! Reads committed records from partitions and offsets of the caller's choosing. It is in no group.
 
+use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::context::Context;
+use super::context::{Context, close};
 use super::native::{self, Message, Messages, Queue};
 use super::{KafkaError, Partition, Settings};
 use crate::codec::Record;
@@ -74,6 +75,12 @@ impl Reader {
         Ok(Self { queue, consumer })
     }
 
+    /// Looks topics up ahead of `start`, after which librdkafka could take a second to do so. A failure costs only that.
+    pub fn learn<'t>(&self, topics: impl IntoIterator<Item = &'t str>) {
+        let topics: BTreeSet<_> = topics.into_iter().collect();
+        topics.into_iter().all(|topic| self.consumer.fetch_metadata(Some(topic), Duration::from_secs(1)).is_ok());
+    }
+
     /// Starts reading partitions that are not being read.
     pub fn start(&self, from: &[(Partition, i64)]) -> Result<(), KafkaError> {
         let list = list_of(from.iter().map(|(partition, offset)| (partition, Offset::Offset(*offset))));
@@ -105,6 +112,7 @@ impl Reader {
         let ranges = ranges.iter().filter(|(_, range)| !range.is_empty());
         let starts: Vec<_> = ranges.clone().map(|(partition, range)| (partition.clone(), range.start)).collect();
         let mut ends: HashMap<_, _> = ranges.map(|(partition, range)| (partition.clone(), range.end)).collect();
+        self.learn(starts.iter().map(|(partition, _)| &*partition.topic));
         self.start(&starts)?;
         let mut advanced = Instant::now();
         'reading: while let Some(waiting) = ends.keys().next() {
@@ -134,6 +142,12 @@ impl Reader {
             }
         }
         Ok(self.stop(&ends.into_keys().collect::<Vec<_>>())?)
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        close(&self.consumer);
     }
 }
 

@@ -63,6 +63,11 @@ impl Settings {
         &self.0
     }
 
+    /// The topic of the group's manifests.
+    pub fn catalog(&self) -> String {
+        format!("{}.catalog", self.0.group)
+    }
+
     /// `defaults` give way to the user's properties; `fixed` do not.
     pub(super) fn create<C, T>(&self, defaults: Pairs<'_>, fixed: Pairs<'_>, context: C) -> Result<T, KafkaError>
     where

@@ -21,14 +21,10 @@ pub struct Catalog<'c> {
 impl<'c> Catalog<'c> {
     /// It is empty if the topic does not exist yet.
     pub fn read(cluster: &'c Cluster) -> Result<Self, ServiceError> {
-        let (reader, topic) = (Reader::new(&cluster.settings)?, Self::topic(&cluster.settings.spec().group));
+        let (reader, topic) = (Reader::new(&cluster.settings)?, cluster.settings.catalog());
         let mut catalog = Self { cluster, reader, topic, next: 0, newest: BTreeMap::new() };
         catalog.refresh()?;
         Ok(catalog)
-    }
-
-    pub fn topic(group: &str) -> String {
-        format!("{group}.catalog")
     }
 
     pub fn get(&self, dimension: &str) -> Option<&Manifest> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::Topology;
+use super::{Deployed, Topology};
 use crate::kafka::{
     Batch, Cluster, Committed, GroupChange, KafkaError, Membership, Partition, Producer, Reader, Topics,
 };
@@ -91,10 +91,13 @@ pub struct KafkaLink {
 impl KafkaLink {
     /// `name` is the worker's: the same after a restart, and never shared by two that are alive.
     pub fn join(cluster: Arc<Cluster>, topology: &Topology, name: &str) -> Result<Self, KafkaError> {
+        let membership = Membership::join(&cluster.settings, name, &topology.subscription())?;
+        let reader = Reader::new(&cluster.settings)?;
+        reader.learn(topology.dimensions.iter().flat_map(Deployed::read_topics));
         Ok(Self {
             producer: None,
-            membership: Membership::join(&cluster.settings, name, &topology.subscription())?,
-            reader: Reader::new(&cluster.settings)?,
+            membership,
+            reader,
             survey: None,
             transactional_id: format!("{}.{name}", cluster.settings.spec().group),
             least_topic_bytes: topology.least_topic_bytes(),
@@ -104,17 +107,8 @@ impl KafkaLink {
         })
     }
 
-    /// Each client takes a tenth of a second to close, so they do it side by side.
-    pub fn close(self, leave_group: bool) {
-        let Self { producer, reader, membership, .. } = self;
-        std::thread::scope(|scope| {
-            scope.spawn(move || drop(producer));
-            scope.spawn(move || drop(reader));
-            if leave_group {
-                membership.leave();
-            }
-            drop(membership);
-        });
+    pub fn leave_group(self) {
+        self.membership.leave();
     }
 
     fn producer(&mut self) -> Result<&mut Producer, KafkaError> {

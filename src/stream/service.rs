@@ -110,7 +110,9 @@ impl Service {
         }
         let link = worker.finish()?;
         // A process that is told to end is likely to be back, and keeps its partitions until its session expires.
-        link.close(self.shared.ending().is_some_and(|ending| *ending != Ending::ShutDown));
+        if self.shared.ending().is_some_and(|ending| *ending != Ending::ShutDown) {
+            link.leave_group();
+        }
         Ok(())
     }
 

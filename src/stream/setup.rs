@@ -164,7 +164,7 @@ fn create(cluster: &Cluster, reader: &Reader, dimension: &Dimension) -> Result<M
             return Catalog::read(cluster)?.get(name).cloned().map_or_else(|| refuse(format!(
                 "topic {topic} has records, but {} does not know dimension `{name}`, so starting afresh would give out \
                  their surrogate keys again. Check `kafka.group`, or delete the topic",
-                Catalog::topic(group)
+                cluster.settings.catalog()
             )), Ok);
         }
     }

@@ -1,7 +1,11 @@
 //! Instances that come and go.
 
+use std::collections::BTreeSet;
+
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+
 use crate::rig::{IMPATIENT, Rig};
-use crate::support::{Service, Signal, kafka, wait_until};
+use crate::support::{PATIENCE, Service, Signal, kafka, wait_until};
 use crate::workload::DIMENSIONS;
 
 /// How many changelog records each restore in the log has replayed.
@@ -26,15 +30,42 @@ fn partitions_spread_stay_put_over_a_restart_and_come_back_to_their_state() {
     assert!(restores(&second).iter().all(|replayed| *replayed > 50), "{}", second.log());
 
     // A static member that is back in time disturbs nobody.
-    let undisturbed = restores(&first).len();
+    let undisturbed = restores(&first);
     second.stop(Signal::Kill);
     rig.feed(kafka(), 20);
+    let mut second = sibling.start(&["run"]);
+    rig.await_exact(kafka());
+    assert_eq!(restores(&first), undisturbed);
+
+    // A run that has caught up leaves the group, so its partitions go back.
+    second.stop(Signal::Term).exits(0);
     sibling.catch_up();
-    // That run left the group as it ended, so its partitions go back.
     rig.feed(kafka(), 20);
     rig.await_exact(kafka());
-    wait_until("the partitions to come back", || restores(&first).len() > undisturbed);
-    assert!(restores(&first)[undisturbed..].iter().all(|replayed| (1..50).contains(replayed)), "{}", first.log());
+    wait_until("a restore of the tail alone", || restores(&first).iter().any(|replayed| (1..50).contains(replayed)));
+}
+
+#[test]
+fn a_partition_that_is_restoring_holds_up_no_other() {
+    let mut rig = Rig::new(kafka(), "workers: 1", 20);
+    rig.project.catch_up();
+    // A restore has to wait for an open transaction, such as a dead owner leaves.
+    let (changelog, direct) = (rig.project.topic("direct.changelog.1"), rig.project.topic("direct"));
+    let dead: BaseProducer = kafka().client_config().set("transactional.id", &changelog).create().unwrap();
+    dead.init_transactions(PATIENCE).unwrap();
+    dead.begin_transaction().unwrap();
+    dead.send(BaseRecord::to(&changelog).partition(1).key("never").payload("committed")).unwrap();
+    dead.flush(PATIENCE).unwrap();
+
+    rig.feed(kafka(), 200);
+    let mut service = rig.project.start(&["run"]);
+    wait_until("the other partitions to flow", || {
+        let partitions: BTreeSet<_> = kafka().read(&direct).iter().filter_map(|event| event.partition).collect();
+        partitions == [0, 2].into()
+    });
+    assert_eq!(service.get("/readyz").status, 503);
+    dead.abort_transaction(PATIENCE).unwrap();
+    rig.await_exact(kafka());
 }
 
 #[test]

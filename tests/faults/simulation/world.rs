@@ -5,10 +5,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bumpalo::Bump;
 use dimstream::config::Plan;
 use dimstream::kafka::Partition;
 use dimstream::pipeline::{Binding, OutputTopic};
-use dimstream::state::{Manifest, MemoryDisk, Placement};
+use dimstream::state::{Disk, Key, Manifest, MemoryDisk, Placement};
 use dimstream::stream::{Budget, Deployed, ServiceError, Shared, Status, Topology, Worker};
 
 use super::group::Group;
@@ -257,7 +258,7 @@ impl World {
     fn strike(self: &Rc<Self>) {
         let instance = self.pick(INSTANCES);
         let kill = |instance: usize| self.instances.borrow()[instance].is_dead.set(true);
-        let fault = match self.pick(9) {
+        let fault = match self.pick(10) {
             0 => {
                 kill(instance);
                 self.instances.borrow_mut()[instance].disk = Arc::default();
@@ -288,6 +289,14 @@ impl World {
                     is_dead.set(true);
                 }
                 "shutdown"
+            }
+            8 => {
+                kill(instance);
+                let disk = &self.instances.borrow()[instance].disk;
+                for area in disk.areas().unwrap() {
+                    disk.write(area, &mut [(Key::Checkpoint.encode(&Bump::new()), &[0][..])].into_iter()).unwrap();
+                }
+                "damage"
             }
             _ => {
                 (0..INSTANCES).for_each(kill);
