@@ -22,8 +22,8 @@ const TICK: Duration = Duration::from_millis(50);
 pub struct Service {
     /// Source topics that do not exist. The round ends when one appears.
     pub(super) awaited: Vec<String>,
-    /// Whether the workers may be given an assignment that was made for an earlier process.
-    pub(super) may_be_stale: bool,
+    /// Whether the round also ends when the group leaves partitions without an owner.
+    pub(super) checks_group: bool,
     /// The dimensions whose placement has been looked at again already.
     pub(super) reconsidered: BTreeSet<String>,
     cluster: Arc<Cluster>,
@@ -70,7 +70,7 @@ impl Service {
         let keep = plan.state.keep_abandoned.map(|keep| Duration::from_micros(keep.micros.max(0).cast_unsigned()));
         Self {
             awaited: Vec::new(),
-            may_be_stale: false,
+            checks_group: false,
             reconsidered: BTreeSet::new(),
             cluster,
             shared: Arc::new(Shared::new(topology, status, rocks.clone(), budget)),
@@ -118,8 +118,8 @@ impl Service {
 
     fn watch(&self, mut catch_up: Option<CatchUp>) -> Ending {
         let (shared, status, cluster) = (&*self.shared, &self.shared.status, &*self.cluster);
-        let mut orphans = self.may_be_stale.then(Orphans::default);
-        let (mut topics, mut abandoned) = (TopicWatch::default(), Abandoned::default());
+        let (mut orphans, mut topics, mut abandoned) =
+            (Orphans::default(), TopicWatch::default(), Abandoned::default());
         let mut watched: Option<Instant> = None;
         while !shared.is_ending() {
             std::thread::sleep(TICK);
@@ -133,10 +133,9 @@ impl Service {
                 return Ending::Finished;
             }
             let due = watched.is_none_or(|watched| watched.elapsed() >= WATCH_EVERY);
-            match orphans.as_mut().filter(|_| status.is_ready()).and_then(|orphans| orphans.look(cluster, shared)) {
-                Some(true) => return Ending::Again,
-                Some(false) => orphans = None,
-                None => {}
+            if self.checks_group && status.is_ready() && orphans.look(cluster, shared) {
+                tracing::info!("some partitions have no owner; joining the group afresh");
+                return Ending::Again;
             }
             if (due || topics.is_suspicious()) && topics.look(cluster, shared, &self.awaited) {
                 return Ending::Again;

@@ -26,7 +26,7 @@ pub fn serve(
     until: Until,
 ) -> Result<(), ServiceError> {
     let (cluster, mut rocks) = (Arc::new(cluster), Arc::new(rocks));
-    let (mut reconsidered, mut has_wiped, mut has_left) = (BTreeSet::new(), false, false);
+    let (mut reconsidered, mut has_wiped) = (BTreeSet::new(), false);
     while !status.is_shutting_down() && status.stopped().count() < plan.dimensions.len() {
         let set_up = startable(plan, &cluster, &status, until)
             .and_then(|(startable, awaited)| Ok((deploy_each(&cluster, &startable, &status)?, awaited)));
@@ -47,11 +47,10 @@ pub fn serve(
         }
         let mut service = Service::new(plan, cluster.clone(), rocks.clone(), Topology::new(deployed), status.clone());
         service.awaited = awaited.iter().map(|topic| (*topic).to_owned()).collect();
-        service.may_be_stale = !has_left;
+        service.checks_group = true;
         service.reconsidered.clone_from(&reconsidered);
         let ending = service.run(until);
         drop(service);
-        has_left = ending.is_ok();
         match ending {
             Ok(Ending::ShutDown | Ending::Finished) => break,
             Ok(Ending::Again) => {}

@@ -204,15 +204,10 @@ impl Task {
         let mut shard = Shard::open(binding, index, disk.clone())?;
         let mut saved = shard.state.progress()?;
         // The last offset is a transaction's marker.
-        if saved
-            .take_if(|saved| now - saved.current_at > STALE_AFTER_MICROS && saved.offset + 1 < changelog.end)
-            .is_some()
-        {
-            tracing::info!(
-                dimension = deployed.name(),
-                partition = index,
-                "the local state is stale; restoring all of it"
-            );
+        let is_stale =
+            |saved: &mut Progress| now - saved.current_at > STALE_AFTER_MICROS && saved.offset + 1 < changelog.end;
+        if changelog.start == 0 && saved.take_if(is_stale).is_some() {
+            tracing::info!(dimension = deployed.name(), partition = index, "the local state is too old to be used");
             shard.state.clear()?;
         }
         let saved = saved.unwrap_or(Progress { offset: 0, current_at: now });

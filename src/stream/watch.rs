@@ -9,14 +9,17 @@ use crate::state::{Area, StateError};
 
 /// A rebalance leaves partitions without an owner for less than this, and a new topic reaches every broker in less.
 const SETTLING: Duration = Duration::from_secs(1);
-const RETRY_AFTER: Duration = Duration::from_secs(5);
+/// Later on there is no hurry, and the group's leader may take a while to see that a topic has grown.
+const LATER_SETTLING: Duration = Duration::from_secs(15);
+const LOOK_EVERY: Duration = Duration::from_secs(5);
 
 /// A static member that comes back gets its old assignment, with no rebalance. So nobody is given a topic that has
-/// joined the config meanwhile, or a partition that the member was about to be handed when it died.
+/// joined the config meanwhile, or a partition that the member was about to hand over when it went.
 #[derive(Debug, Default)]
 pub struct Orphans {
     since: Option<Instant>,
-    failed: Option<Instant>,
+    /// When the last look found nothing to follow up.
+    rested: Option<Instant>,
 }
 
 #[derive(Debug, Default)]
@@ -29,23 +32,21 @@ pub struct TopicWatch {
 pub struct Abandoned(BTreeMap<Area, Instant>);
 
 impl Orphans {
-    /// Whether the group has settled with partitions that have no owner. `None` until that is known.
-    pub fn look(&mut self, cluster: &Cluster, shared: &Shared) -> Option<bool> {
-        if self.failed.is_some_and(|failed| failed.elapsed() < RETRY_AFTER) {
-            return None;
+    /// Whether the group has settled with partitions that have no owner.
+    pub fn look(&mut self, cluster: &Cluster, shared: &Shared) -> bool {
+        if self.since.is_none() && self.rested.is_some_and(|rested| rested.elapsed() < LOOK_EVERY) {
+            return false;
         }
-        let found = Self::exist(cluster, shared).inspect_err(|error| kafka::warn(error));
-        self.failed = found.is_err().then(Instant::now);
         let since = self.since.take().unwrap_or_else(Instant::now);
-        if !found.ok()?? {
-            return Some(false);
+        match Self::exist(cluster, shared).inspect_err(|error| kafka::warn(error)) {
+            Ok(Some(true)) => self.since = Some(since),
+            Ok(None) if self.rested.is_none() => {}
+            _ => self.rested = Some(Instant::now()),
         }
-        self.since = Some(since);
-        (since.elapsed() >= SETTLING).then_some(true).inspect(|_| {
-            tracing::info!("some partitions have no owner; joining the group afresh");
-        })
+        self.since.is_some() && since.elapsed() >= if self.rested.is_none() { SETTLING } else { LATER_SETTLING }
     }
 
+    /// `None` during a rebalance.
     fn exist(cluster: &Cluster, shared: &Shared) -> Result<Option<bool>, KafkaError> {
         let (topics, group) = (cluster.describe_topics(shared.topology.subscription())?, cluster.describe_group()?);
         let mut partitions = topics.iter().flat_map(|(topic, facts)| Partition::all(topic, facts.partitions));
