@@ -60,6 +60,8 @@ pub fn deploy(cluster: &Cluster, dimensions: &[Arc<Dimension>]) -> Result<Vec<De
                 .map(|(dimension, manifest)| bind(cluster, dimension, manifest))
                 .collect();
         }
+        // A widened column cannot be narrowed again, so the registry must have its say before the change is stored.
+        dimensions.iter().try_for_each(|dimension| Encoder::for_topics(dimension).map(drop))?;
         catalog.propose(&unstored)?;
     }
 }

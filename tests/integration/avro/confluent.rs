@@ -196,7 +196,8 @@ fn the_output_schema_stays_backward_compatible_as_columns_are_added() {
     assert_eq!(http("PUT", &format!("{registry}/config/{}", subject("value")), Some(&level)).unwrap().status, 200);
 
     let grown = config("id: long, tier: {type: string, not_null: true}, visits: long");
-    project.configure(&grown.replace("key: id,", "key: id, system_columns: {durable_key: true},"));
+    let grown = grown.replace("key: id,", "key: id, system_columns: {durable_key: true},");
+    project.configure(&grown);
     apply(json!({"id": 2, "visits": 2, "tier": "gold"}));
     let versions = |part| http_get(&format!("{registry}/subjects/{}/versions", subject(part))).unwrap().json();
     assert_eq!((versions("key"), versions("value")), (json!([1]), json!([1, 2])));
@@ -205,6 +206,8 @@ fn the_output_schema_stays_backward_compatible_as_columns_are_added() {
 
     project.configure(&config("id: long, tier: string, visits: 'decimal(20,0)'"));
     project.run(&["run", "--until-caught-up"]).exits(1).says("incompatible");
+    project.configure(&grown);
+    project.catch_up();
 }
 
 #[test]
