@@ -176,7 +176,7 @@ def time_dbt(snapshots: Snapshots, runs: int, folder: Path) -> Cost:
     second = timed("second snapshot, 5% changed", SECOND, runs)
     results = json.loads((folder / "target" / "run_results.json").read_text())
     print(f"  {'of which running its SQL':32}{results['results'][0]['execution_time']:8.3f} s")
-    count = f"import duckdb; print(duckdb.connect('{database}').sql('select count(*) from customer').fetchone()[0])"
+    count = f"import duckdb; print(duckdb.connect('{database}').sql('select count(*) from customer').fetchall()[0][0])"
     run([programs / "python", "-c", count], folder)
     require_versions("dbt", int((folder / "out").read_text()), snapshots)
     return second

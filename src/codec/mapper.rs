@@ -85,6 +85,16 @@ impl<'a> Mapper<'a> {
         self.require_key(row).is_ok().then_some(row)
     }
 
+    /// Whether this wanted field can bear on the business key.
+    pub fn key_may_need(&self, field: usize) -> bool {
+        let mut key_feeds = self.source.feeds.iter().filter(|feed| self.rules.columns[feed.column].kind == Kind::Key);
+        key_feeds.any(|feed| match &feed.origin {
+            Origin::Fields(fields) => fields.contains(&field),
+            Origin::Constant(_) => false,
+            Origin::Expression(_) => true,
+        })
+    }
+
     /// Fills every needed column that can be filled, and says what is wrong with the others.
     #[inline]
     fn row(&self, fields: &[Raw<'a>], is_needed: impl Fn(&Feed) -> bool) -> (&'a mut [Cell<'a>], Vec<(usize, Fault)>) {

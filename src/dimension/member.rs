@@ -4,8 +4,8 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
 use super::{
-    Action, Arrival, Cell, Change, Code, Entry, Event, Fault, KeyIssuer, Kind, Mark, OnDelete, OnFixedChange, Order,
-    Past, Presence, Role, Row, Rules, Span, Timeline, Version, event, fold, thin,
+    Action, Arrival, Cell, Change, Code, Column, Entry, Event, Fault, Grain, KeyIssuer, Kind, Mark, OnDelete,
+    OnFixedChange, Order, Past, Presence, Role, Row, Rules, Span, Timeline, Version, event, fold, thin,
 };
 
 #[derive(Debug)]
@@ -89,6 +89,24 @@ impl<'a, P: Past<'a>> Member<'a, P> {
         }
         let outcome = if around.events.len() > events_before { Outcome::Changed } else { Outcome::Unchanged };
         Ok(Applied { outcome, dirty, report })
+    }
+
+    /// Whether a change plainly does nothing, since it is the current row again. Only `apply` can tell for any other.
+    #[inline]
+    pub fn is_restated_by(&self, change: &Change<'_>, rules: &Rules) -> bool {
+        let is_same = |(column, (given, stored)): (&Column, (&Cell<'_>, &Cell<'_>))| match column.kind {
+            _ if *stored == Cell::Absent => false,
+            Kind::Owner | Kind::Inferred | Kind::CurrentOf(_) => false,
+            Kind::PreviousOf(_) => true,
+            Kind::Untracked if !column.not_null => true,
+            _ => given == stored,
+        };
+        (rules.order, rules.sources.len(), change.action, change.snapshot) == (Order::Log, 1, Action::Upsert, 0)
+            && rules.grain == Grain::Timestamp
+            && self.is_live()
+            && self
+                .newest()
+                .is_some_and(|newest| rules.columns.iter().zip(change.row.iter().zip(newest.row)).all(is_same))
     }
 
     /// The versions of the loaded entries, oldest first.

@@ -177,23 +177,29 @@ impl Shard {
     }
 
     /// Whether the member is current, and applying the change would neither store nor publish anything.
+    /// The member must be thrown away afterwards.
     #[inline]
     pub fn leaves_alone<'a>(
         &self,
         binding: &'a Binding,
         change: &Change<'a>,
-        mut member: StoredMember<'a, '_>,
+        member: &mut StoredMember<'a, '_>,
         work: &mut Workspace<'a>,
     ) -> bool {
         let Workspace { arena, now, events, .. } = work;
         let (rules, partitions) = (&binding.dimension.rules, binding.manifest.partitions);
+        if binding.dimension.output.route(EventKind::Unchanged).is_some() {
+            return false;
+        }
+        if member.is_restated_by(change, rules) {
+            return true;
+        }
         let mut keys = KeyIssuer { partition: self.partition, partitions, issued: self.state.checkpoint.issued };
         events.clear();
         let applied = member.apply(change, &mut Surroundings { rules, arena, now: *now, keys: &mut keys, events });
         applied.is_ok_and(|applied| !applied.dirty && applied.report.is_none() && events.is_empty())
             && member.is_live()
             && member.timeline.past.check().is_ok()
-            && binding.dimension.output.route(EventKind::Unchanged).is_none()
     }
 
     /// In partition 0, publishes the unknown members that are new or have changed, and removes those that have left the

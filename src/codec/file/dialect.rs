@@ -53,19 +53,37 @@ enum Quotes {
 
 impl Dialect {
     /// The cells of one row.
-    #[inline]
     pub fn split<'a>(&self, row: &'a str, arena: &'a Bump) -> Cells<'a> {
-        let (mut cells, mut has_stray_quote, mut start) = (ArenaVec::with_capacity_in(16, arena), false, 0);
-        while start <= row.len() {
-            let Cell { content, quotes, end } = self.cell(row.as_bytes(), start);
-            cells.push(match &row[content] {
-                quoted if quotes == Quotes::Closed && quoted.contains('"') => unescape(quoted, arena),
-                plain => plain,
-            });
-            has_stray_quote |= matches!(quotes, Quotes::Stray | Quotes::Open);
-            start = end + 1;
-        }
+        let mut cells = ArenaVec::new_in(arena);
+        let has_stray_quote = self.visit_cells(row, usize::MAX, arena, |_, cell| cells.push(cell));
         Cells { cells: cells.into_bump_slice(), has_stray_quote }
+    }
+
+    /// Visits up to `most` cells of a row, each with its position. Returns whether one has a stray quote.
+    #[inline]
+    pub(super) fn visit_cells<'a>(
+        &self,
+        row: &'a str,
+        most: usize,
+        arena: &'a Bump,
+        mut visit: impl FnMut(usize, &'a str),
+    ) -> bool {
+        let (mut has_stray_quote, mut start, mut position) = (false, 0, 0);
+        while start <= row.len() && position < most {
+            let rest = &row.as_bytes()[start..];
+            let (cell, end) = if matches!(rest.first(), Some(b'"' | b' ')) {
+                let Cell { content, quotes, end } = self.cell(row.as_bytes(), start);
+                has_stray_quote |= matches!(quotes, Quotes::Stray | Quotes::Open);
+                let cell = &row[content];
+                (if quotes == Quotes::Closed && cell.contains('"') { unescape(cell, arena) } else { cell }, end)
+            } else {
+                let end = start + memchr(self.separator, rest).unwrap_or(rest.len());
+                (&row[start..end], end)
+            };
+            visit(position, cell);
+            (start, position) = (end + 1, position + 1);
+        }
+        has_stray_quote
     }
 
     #[inline]
@@ -98,8 +116,7 @@ impl Dialect {
     fn cell(&self, text: &[u8], start: usize) -> Cell {
         let after_spaces = |from: usize| from + text[from..].iter().take_while(|byte| **byte == b' ').count();
         let end_from = |from: usize| {
-            let ends_cell = |byte: &u8| *byte == self.separator || matches!(byte, b'\n' | b'\r');
-            text[from..].iter().position(ends_cell).map_or(text.len(), |length| from + length)
+            memchr3(self.separator, b'\n', b'\r', &text[from..]).map_or(text.len(), |length| from + length)
         };
         let start = if self.padded { after_spaces(start) } else { start };
         if text.get(start) != Some(&b'"') {

@@ -1,7 +1,5 @@
 //! From the rows of one file to changes.
 
-use bumpalo::Bump;
-
 use super::{CsvHeader, Dialect, FileError, Shape};
 use crate::codec::json::JsonReader;
 use crate::codec::{Circumstances, Decoded, Decoder, Mapper, Record, Undecoded};
@@ -16,6 +14,8 @@ pub enum RowDecoder {
         dialect: Dialect,
         /// The wanted field that each cell fills.
         wanted: Vec<Option<usize>>,
+        /// How many cells must be read to have the key, once that is worked out.
+        key_cells: Option<usize>,
     },
 }
 
@@ -28,7 +28,7 @@ impl RowDecoder {
             true => None,
             false => source.wanted.find(name, Some(position)).wanted,
         };
-        Self::Csv { dialect: *dialect, wanted: names.iter().enumerate().map(find).collect() }
+        Self::Csv { dialect: *dialect, wanted: names.iter().enumerate().map(find).collect(), key_cells: None }
     }
 
     /// Like `new`, but refuses a header that lacks what the source needs, or has it twice.
@@ -81,9 +81,16 @@ impl RowDecoder {
                     Undecoded::Registry(_) => unreachable!("JSON needs no registry"),
                 })
             }
-            Self::Csv { dialect, wanted } => {
-                let (fields, fault) = csv_fields(dialect, wanted, text, mapper.source, mapper.arena);
-                fault.map_or(Ok(()), Err)?;
+            Self::Csv { dialect, wanted, .. } => {
+                let CsvRow { fields, cells, has_stray_quote } = read_csv(dialect, wanted, text, usize::MAX, mapper)?;
+                if has_stray_quote {
+                    let cause = "a cell goes on after its closing quote; double the quotes inside a cell";
+                    return Err(Code::Malformed.because(cause));
+                }
+                if cells != wanted.len() {
+                    let cause = format_args!("the row has {cells} fields, but the header has {}", wanted.len());
+                    return Err(Code::Malformed.because(cause));
+                }
                 let change = mapper.change(fields, &Circumstances::plain(Action::Upsert, time, now))?;
                 Ok(change.map_or(Decoded::Filtered, Decoded::Change))
             }
@@ -100,36 +107,38 @@ impl RowDecoder {
                 let text = simdutf8::basic::from_utf8(text).unwrap_or_else(|_| mended());
                 mapper.key_row(json.1.read(text.as_bytes(), source.spec.envelope, source, arena).ok()??.fields)
             }
-            Self::Csv { dialect, wanted } => mapper.key_row(csv_fields(dialect, wanted, text, source, arena).0),
+            Self::Csv { dialect, wanted, key_cells } => {
+                let feeds_key = |field: &Option<usize>| field.is_some_and(|field| mapper.key_may_need(field));
+                let most =
+                    *key_cells.get_or_insert_with(|| wanted.iter().rposition(feeds_key).map_or(0, |last| last + 1));
+                mapper.key_row(read_csv(dialect, wanted, text, most, mapper).ok()?.fields)
+            }
         }
     }
 }
 
-/// The wanted fields, as far as the row has them, and what is wrong with it.
+struct CsvRow<'a> {
+    /// The wanted fields, as far as the row has them.
+    fields: &'a [Raw<'a>],
+    cells: usize,
+    has_stray_quote: bool,
+}
+
 #[inline]
-fn csv_fields<'a>(
+fn read_csv<'a>(
     dialect: &Dialect,
     wanted: &[Option<usize>],
     text: &'a [u8],
-    source: &Source,
-    arena: &'a Bump,
-) -> (&'a [Raw<'a>], Option<Fault>) {
-    let fields = arena.alloc_slice_fill_copy(source.wanted.fields.len(), Raw::Absent);
-    let Ok(text) = simdutf8::basic::from_utf8(text) else {
-        return (fields, Some(Code::Malformed.because("the row is not UTF-8")));
-    };
-    let row = dialect.split(text, arena);
-    for (cell, field) in row.cells.iter().zip(wanted) {
-        field.inspect(|field| fields[*field] = if cell.is_empty() { Raw::Null } else { Raw::Text(cell) });
-    }
-    let fault = match (row.cells.len(), wanted.len()) {
-        _ if row.has_stray_quote => {
-            Some(Code::Malformed.because("a cell goes on after its closing quote; double the quotes inside a cell"))
+    most_cells: usize,
+    mapper: &Mapper<'a>,
+) -> Result<CsvRow<'a>, Fault> {
+    let text = simdutf8::basic::from_utf8(text).map_err(|_| Code::Malformed.because("the row is not UTF-8"))?;
+    let (fields, mut cells) = (mapper.arena.alloc_slice_fill_copy(mapper.source.wanted.fields.len(), Raw::Absent), 0);
+    let has_stray_quote = dialect.visit_cells(text, most_cells, mapper.arena, |position, cell| {
+        cells += 1;
+        if let Some(Some(field)) = wanted.get(position) {
+            fields[*field] = if cell.is_empty() { Raw::Null } else { Raw::Text(cell) };
         }
-        (has, needs) if has != needs => {
-            Some(Code::Malformed.because(format_args!("the row has {has} fields, but the header has {needs}")))
-        }
-        _ => None,
-    };
-    (fields, fault)
+    });
+    Ok(CsvRow { fields, cells, has_stray_quote })
 }

@@ -5,8 +5,10 @@
 
 mod date;
 mod heads;
+mod pairs;
 mod plain;
 mod rejects;
+mod sieve;
 mod snapshot;
 mod sorter;
 
@@ -22,9 +24,6 @@ use crate::codec::file::{FileError, FileReader, FileRow, RowDecoder};
 use crate::config::Source;
 use crate::dimension::Fault;
 use crate::state::{Progress, StateError};
-
-/// How much of a file shares an arena, and goes by between two looks at the memory in use.
-const CHUNK_BYTES: usize = 32 << 10;
 
 /// How a file is to be taken.
 #[derive(Clone, Copy, Debug)]
@@ -166,12 +165,6 @@ impl Loading<'_> {
         }
         Ok(())
     }
-}
-
-/// What is left of a chunk after a row, of which even the shortest takes some.
-#[inline]
-fn room_after(room: usize, row: &[u8]) -> usize {
-    room.saturating_sub(row.len() + 128)
 }
 
 pub fn is_over_budget<'s>(shards: impl IntoIterator<Item = &'s Shard>, memory: usize) -> bool {

@@ -2,12 +2,17 @@
 
 use bumpalo::Bump;
 
-use super::{CHUNK_BYTES, LoadError, Loading, room_after};
+use super::{LoadError, Loading};
 use crate::codec::file::FileReader;
 use crate::codec::{Decoded, Mapper};
 use crate::config::spec::OnTruncate;
 use crate::pipeline::Workspace;
 use crate::pipeline::file_rows::SentRow;
+
+/// How much of a file shares an arena, and goes by between two looks at the memory in use.
+const CHUNK_BYTES: usize = 32 << 10;
+/// What even the shortest row takes of that.
+const ROW_BYTES: usize = 128;
 
 impl Loading<'_> {
     pub(super) fn take_changes(&mut self, reader: &mut FileReader) -> Result<(), LoadError> {
@@ -20,7 +25,7 @@ impl Loading<'_> {
             while room > 0 {
                 let Some(row) = reader.next_row()? else { return Ok(()) };
                 let row = SentRow { line: row.line, repeats: None, text: arena.alloc_slice_copy(row.text) };
-                (self.rows, room) = (self.rows + 1, room_after(room, row.text));
+                (self.rows, room) = (self.rows + 1, room.saturating_sub(row.text.len() + ROW_BYTES));
                 let keyed = match self.decoder.decode(row.text, &mapper, self.label.time, work.now) {
                     Ok(Decoded::Change(change)) => binding.head_key(&change, &arena).map(|key| (change, key)),
                     Ok(other) => {

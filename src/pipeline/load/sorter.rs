@@ -8,7 +8,9 @@ use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 
 /// A larger run sorts more slowly than two of this size merge.
 const MOST_RUN_BYTES: usize = 16 << 20;
@@ -19,11 +21,17 @@ const LENGTHS_BYTES: usize = 8;
 pub struct Sorter {
     folder: PathBuf,
     memory: usize,
+    unsorted: Unsorted,
+    /// Sorts and writes the last run while the next one fills, then gives back the file and the run's room.
+    spilling: Option<JoinHandle<io::Result<(File, Unsorted)>>>,
+    runs: Vec<Range<u64>>,
+}
+
+#[derive(Debug, Default)]
+struct Unsorted {
     records: Vec<u8>,
     /// The start of each record's key, which settles most comparisons, and where the record is.
     order: Vec<(KeyStart, usize)>,
-    spilled: Option<File>,
-    runs: Vec<Range<u64>>,
 }
 
 #[derive(Debug)]
@@ -49,28 +57,30 @@ struct Run {
 
 impl Sorter {
     pub fn new(folder: &Path, memory: usize) -> Self {
-        Self { folder: folder.into(), memory, records: Vec::new(), order: Vec::new(), spilled: None, runs: Vec::new() }
+        Self { folder: folder.into(), memory, unsorted: Unsorted::default(), spilling: None, runs: Vec::new() }
     }
 
     /// `write_value` appends the value.
     #[inline]
     pub fn push(&mut self, key: &[u8], write_value: impl FnOnce(&mut Vec<u8>)) -> io::Result<()> {
-        let at = self.records.len();
-        self.records.extend_from_slice(&u64::from(key.len() as u32).to_le_bytes());
-        self.records.extend_from_slice(key);
-        write_value(&mut self.records);
-        let value_length = (self.records.len() - at - LENGTHS_BYTES - key.len()) as u32;
-        self.records[at + 4..at + LENGTHS_BYTES].copy_from_slice(&value_length.to_le_bytes());
-        self.order.push((key_start(key), at));
-        let bytes = self.records.len() + size_of_val(&self.order[..]);
+        let Unsorted { records, order } = &mut self.unsorted;
+        let at = records.len();
+        records.extend_from_slice(&u64::from(key.len() as u32).to_le_bytes());
+        records.extend_from_slice(key);
+        write_value(records);
+        let value_length = (records.len() - at - LENGTHS_BYTES - key.len()) as u32;
+        records[at + 4..at + LENGTHS_BYTES].copy_from_slice(&value_length.to_le_bytes());
+        order.push((key_start(key), at));
+        let bytes = records.len() + size_of_val(&order[..]);
         if bytes > MOST_RUN_BYTES.min(self.memory / 2) { self.spill() } else { Ok(()) }
     }
 
     pub fn finish(mut self) -> io::Result<Sorted> {
-        let mut last = Vec::with_capacity(self.records.len());
-        self.write_run(&mut last)?;
-        let read_bytes = (self.memory / 2 / self.runs.len().max(1)).clamp(4 << 10, 128 << 10) as u64;
-        let mut sorted = Sorted { spilled: self.spilled, read_bytes, runs: BinaryHeap::new() };
+        let mut last = Vec::with_capacity(self.unsorted.records.len());
+        self.unsorted.drain_into(&mut last)?;
+        let read_bytes = (self.memory / 2 / self.runs.len().max(1)).clamp(4 << 10, 64 << 10) as u64;
+        let mut sorted =
+            Sorted { spilled: self.await_spill()?.map(|(file, _)| file), read_bytes, runs: BinaryHeap::new() };
         let runs = self.runs.into_iter().map(|unread| (Vec::new(), unread)).chain([(last, 0..0)]);
         for (number, (buffer, unread)) in runs.enumerate() {
             let mut run = Run { number, buffer, at: 0, key_start: KeyStart::default(), unread };
@@ -83,15 +93,27 @@ impl Sorter {
 
     #[cold]
     fn spill(&mut self) -> io::Result<()> {
-        let file = self.spilled.take().map_or_else(|| tempfile::tempfile_in(&self.folder), Ok)?;
-        let start = self.runs.last().map_or(0, |run| run.end);
-        self.runs.push(start..start + self.records.len() as u64);
-        self.write_run(&mut BufWriter::with_capacity(128 << 10, &file))?;
-        self.spilled = Some(file);
+        let (file, room) = match self.await_spill()? {
+            Some(spilled) => spilled,
+            None => (tempfile::tempfile_in(&self.folder)?, Unsorted::default()),
+        };
+        let (mut full, start) =
+            (std::mem::replace(&mut self.unsorted, room), self.runs.last().map_or(0, |run| run.end));
+        self.runs.push(start..start + full.records.len() as u64);
+        self.spilling = Some(std::thread::Builder::new().spawn(move || {
+            full.drain_into(&mut BufWriter::with_capacity(128 << 10, &file))?;
+            Ok((file, full))
+        })?);
         Ok(())
     }
 
-    fn write_run(&mut self, out: &mut impl Write) -> io::Result<()> {
+    fn await_spill(&mut self) -> io::Result<Option<(File, Unsorted)>> {
+        self.spilling.take().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).transpose()
+    }
+}
+
+impl Unsorted {
+    fn drain_into(&mut self, out: &mut impl Write) -> io::Result<()> {
         let key = |at: usize| split(&self.records[at..]).map(|(key, _)| key);
         self.order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| (key(a.1), a.1).cmp(&(key(b.1), b.1))));
         for (_, at) in self.order.drain(..) {
@@ -187,10 +209,10 @@ fn length(record: &[u8]) -> usize {
 
 #[inline]
 fn key_start(key: &[u8]) -> KeyStart {
-    let (mut start, length) = ([0; 16], key.len().min(16));
-    start[..length].copy_from_slice(&key[..length]);
-    let start = u128::from_be_bytes(start);
-    [(start >> 64) as u64, start as u64]
+    let word = |bytes: &[u8]| {
+        bytes.iter().zip((0..8).rev()).fold(0, |word, (byte, place)| word | u64::from(*byte) << (8 * place))
+    };
+    [word(key), word(key.get(8..).unwrap_or_default())]
 }
 
 #[cfg(test)]
@@ -207,7 +229,7 @@ mod tests {
         let records: Vec<_> = (0..3000).map(record).collect();
         let mut expected = records.clone();
         expected.sort_by(|a, b| a.0.cmp(&b.0));
-        for memory in [1, 20_000, 1 << 30] {
+        for memory in [1000, 20_000, 1 << 30] {
             let mut sorter = Sorter::new(&std::env::temp_dir(), memory);
             records.iter().for_each(|(key, value)| sorter.push(key, |out| out.extend(value)).unwrap());
             let (mut sorted, mut read) = (sorter.finish().unwrap(), Vec::new());

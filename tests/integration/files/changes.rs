@@ -113,3 +113,11 @@ fn a_row_that_applies_but_for_a_fixed_column_is_reported() {
     assert_eq!(exported(&project), ["1 tin 01-02", "1 gold 02-"]);
     assert_eq!(pick(&kept_rows(&project), &["code", "applied"]), json!([["fixed_changed", true]]));
 }
+
+#[test]
+fn files_and_events_are_json_whatever_format_the_topics_have() {
+    let config = config("[{format: avro}]", &[]).replace("$ID.out", "$ID.out, format: avro");
+    let project = Project::new(&format!("schema_registry: {{url: \"http://127.0.0.1:{}\"}}\n{config}", free_port()));
+    let events = project.run_with_stdin(&["apply", "-"], r#"{"id": 1, "tier": "tin"}"#).exits(0).json_lines();
+    assert_eq!(pick(&events, &["event", "tier"]), json!([["insert", "tin"]]));
+}

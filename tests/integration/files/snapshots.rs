@@ -151,3 +151,22 @@ fn a_name_whose_date_can_be_read_in_two_ways_needs_as_of() {
     project.run(&["apply", "--snapshot", "--as-of", "2024-01-02", "01-02-2024.csv"]).exits(0);
     assert_eq!(exported(&project), ["1 tin 02-"]);
 }
+
+#[test]
+fn many_rows_are_compared_in_batches_and_on_threads_to_the_same_end() {
+    let project = customers(&[]);
+    let first: Vec<_> = (0..12_000).map(|id| format!("{id},tin")).collect();
+    on_day(&project, "apply --snapshot", 1, &first).exits(0);
+    // Of each hundred members one goes, one changes, and half have their row twice.
+    let rows = (0..12_000).rev().flat_map(|id| match id % 100 {
+        0 => vec![],
+        1 => vec![format!("{id},gold")],
+        place => vec![format!("{id},tin"); 1 + place / 50],
+    });
+    let outcome = on_day(&project, "apply --snapshot", 2, &rows.collect::<Vec<_>>()).exits(0);
+    let events = outcome.says("(120 changed, 11760 unchanged, 6000 replayed), 120 members missing").json_lines();
+    let expected = (0..12_000)
+        .step_by(100)
+        .flat_map(|id| [format!("{id} tin 01-02"), format!("{} tin 01-02", id + 1), format!("{} gold 02-", id + 1)]);
+    assert_eq!(history(events), expected.collect::<Vec<_>>());
+}
