@@ -1,4 +1,4 @@
-//! Expands `${VAR}` and `${VAR:-default}` inside values, so that no variable can change the YAML around it.
+//! Expands `${VAR}`, `${VAR:-default}` and `${file:PATH}` inside values, so that no variable can change the YAML around it.
 
 use serde_saphyr::granit_parser::{Event, Parser};
 
@@ -64,6 +64,11 @@ fn guard(yaml: &str) -> (String, Vec<&str>) {
 }
 
 fn resolve(reference: &str, lookup: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
+    if let Some(path) = reference.strip_prefix("file:").filter(|path| !path.starts_with('-')) {
+        let text = std::fs::read_to_string(path).map_err(|error| format!("cannot read the file {path}: {error}"))?;
+        // Editors and `echo` end a file with a line break, which is no part of a password.
+        return Ok(text.trim_end_matches(['\n', '\r']).into());
+    }
     match reference.split_once(":-") {
         Some((name, default)) => Ok(lookup(name).filter(|value| !value.is_empty()).unwrap_or_else(|| default.into())),
         None => lookup(reference)
@@ -89,6 +94,15 @@ mod tests {
             read(yaml),
             json!({"p": a, "q": format!("<{a}>"), "r": {"s": a, "t": "b"}, "u": format!("é {a}\nend\n"), "v": "${A} $A"})
         );
+    }
+
+    #[test]
+    fn a_file_gives_its_text_less_the_last_line_break() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "a: ${b}\n c \n").unwrap();
+        assert_eq!(read(&format!("p: ${{file:{}}}", file.path().display())), json!({"p": "a: ${b}\n c "}));
+        let (line, cause) = super::expand("a: 1\nb: ${file:no-such-file}\n", &|_| None).unwrap_err();
+        assert_eq!((line, cause.split(':').next()), (2, Some("cannot read the file no-such-file")));
     }
 
     #[test]

@@ -11,7 +11,7 @@ use rdkafka::error::KafkaError as ClientError;
 use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::types::RDKafkaErrorCode;
 
-use super::context::{Context, close};
+use super::context::{CHECK_LOGIN, Context, close};
 use super::reader::list_of;
 use super::{Group, KafkaError, Partition, Settings, Topics, describe};
 
@@ -59,7 +59,8 @@ impl Cluster {
     /// Drops the clients' notices, which would otherwise pile up.
     pub fn poll(&self) {
         for consumer in [&self.stable, &self.uncommitted] {
-            while consumer.poll(Duration::ZERO).is_some() {}
+            // With no time at all, a poll would end at the first log line.
+            while consumer.poll(Duration::from_millis(1)).is_some() {}
         }
     }
 
@@ -131,7 +132,14 @@ impl Cluster {
         let failed =
             |error| KafkaError::of(format_args!("read the offsets of group {}", self.settings.spec().group), &error);
         let asked = list_of(partitions.iter().map(|partition| (partition, Offset::Invalid)));
-        let answers = self.stable.committed_offsets(asked, PATIENCE).map_err(failed)?;
+        let answers = self.stable.committed_offsets(asked, PATIENCE).map_err(|error| {
+            // Without the group's ACL, librdkafka looks for the coordinator until the time is up.
+            self.poll();
+            match self.stable.context().last_error() {
+                Some((code @ RDKafkaErrorCode::GroupAuthorizationFailed, _)) => failed(ClientError::OffsetFetch(code)),
+                _ => failed(error),
+            }
+        })?;
         let committed = |partition: &Partition| {
             let Some(answer) = answers.find_partition(&partition.topic, partition.index) else { return Ok(None) };
             answer.error().map_err(failed)?;
@@ -168,6 +176,7 @@ impl Cluster {
         retrying(|| {
             let asked = [ResourceSpecifier::Topic(topic)];
             let described = self.admin.describe_configs(&asked, &admin_options());
+            // rdkafka drops the error of a resource, so a refusal looks like a topic with no settings.
             let resource = self.runtime.block_on(described).map_err(failed)?.pop();
             let entries =
                 resource.transpose().map_err(|code| failed(ClientError::AdminOp(code)))?.map(|found| found.entries);
@@ -175,7 +184,7 @@ impl Cluster {
                 entries.into_iter().flatten().filter_map(|entry| Some((entry.name, entry.value?))).collect();
             let unanswered = || {
                 KafkaError::Passing(format!(
-                    "cannot read the settings of topic {topic}; it needs the DescribeConfigs ACL"
+                    "cannot read the settings of topic {topic}; the login needs the DescribeConfigs ACL on it"
                 ))
             };
             if settings.is_empty() { Err(unanswered()) } else { Ok(settings) }
@@ -187,7 +196,11 @@ impl Cluster {
         let list = list_of(before.iter().map(|(partition, offset)| (partition, Offset::Offset(*offset))));
         let failed = |error| KafkaError::of("trim an inbox", &error);
         let trimmed = self.runtime.block_on(self.admin.delete_records(&list, &admin_options())).map_err(failed)?;
-        trimmed.elements().iter().try_for_each(|element| element.error().map_err(failed))
+        trimmed.elements().iter().try_for_each(|element| {
+            element
+                .error()
+                .map_err(|error| KafkaError::of(format_args!("delete records of {}", element.topic()), &error))
+        })
     }
 
     fn await_broker(&self) -> Result<(), KafkaError> {
@@ -197,8 +210,10 @@ impl Cluster {
             self.poll();
             let (code, reason) = self.uncommitted.context().last_error().unzip();
             let remedy = match code {
-                Some(RDKafkaErrorCode::Authentication) => "check the login in `kafka.properties`",
+                Some(RDKafkaErrorCode::Authentication) => CHECK_LOGIN,
                 Some(RDKafkaErrorCode::SSL) => "check the TLS settings in `kafka.properties`",
+                // A broker that is busy takes long over TLS and a login, but gives no error.
+                None if started.elapsed() < PATIENCE * 3 => continue,
                 _ if started.elapsed() < PATIENCE => continue,
                 _ => "check `kafka.brokers`, and `security.protocol` in `kafka.properties`",
             };

@@ -10,6 +10,10 @@ use rdkafka::error::KafkaError;
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::types::RDKafkaErrorCode;
 
+use super::secrets::redact;
+
+pub const CHECK_LOGIN: &str = "check the login in `kafka.properties`";
+
 /// An outage makes every client complain many times a second.
 const WARN_EVERY: Duration = Duration::from_secs(30);
 
@@ -24,6 +28,19 @@ impl Context {
     /// The latest cause that librdkafka gave for not reaching a broker.
     pub fn last_error(&self) -> Option<(RDKafkaErrorCode, String)> {
         self.last_error.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// An error that a working client has reported by itself. `doing` completes "cannot …".
+    pub fn explain(&self, doing: &str, error: &KafkaError) -> super::KafkaError {
+        let is_login = error.rdkafka_error_code() == Some(RDKafkaErrorCode::Authentication);
+        let Some((_, reason)) = self.last_error().filter(|_| is_login) else {
+            return super::KafkaError::of(doing, error);
+        };
+        // librdkafka has one code for a refusal, a broker that went away during the login, and a token that is overdue.
+        match ["Local: ", "Disconnected", "OAUTHBEARER", "invalid_token"].iter().any(|outage| reason.contains(outage)) {
+            true => super::KafkaError::Passing(format!("cannot log in: {reason}")),
+            false => super::KafkaError::Lasting(format!("Kafka refuses the login: {reason}; {CHECK_LOGIN}")),
+        }
     }
 }
 
@@ -49,13 +66,14 @@ pub fn close<C: ConsumerContext>(consumer: &BaseConsumer<C>) {
 
 impl ClientContext for Context {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, line: &str) {
-        tracing::debug!("librdkafka: {facility} {line}");
+        tracing::debug!("librdkafka: {facility} {}", redact(line));
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
+        let reason = redact(reason);
         tracing::debug!("librdkafka: {reason}");
         if let Some(code) = error.rdkafka_error_code().filter(|code| *code != RDKafkaErrorCode::AllBrokersDown) {
-            *self.last_error.lock().unwrap_or_else(PoisonError::into_inner) = Some((code, reason.into()));
+            *self.last_error.lock().unwrap_or_else(PoisonError::into_inner) = Some((code, reason));
         }
     }
 }

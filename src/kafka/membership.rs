@@ -75,7 +75,7 @@ impl Membership {
         if let Some(Err(error)) = self.consumer.poll(Duration::ZERO) {
             let is_dealt_with = error.rdkafka_error_code() == Some(RDKafkaErrorCode::UnknownTopicOrPartition)
                 || self.consumer.client().fatal_error().is_some();
-            match KafkaError::of("take part in the group", &error) {
+            match self.consumer.context().shared.explain("take part in the group", &error) {
                 _ if is_dealt_with => {}
                 KafkaError::Passing(trouble) => warn(&trouble),
                 lasting => return Err(lasting),

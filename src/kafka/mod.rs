@@ -7,6 +7,7 @@ mod membership;
 mod native;
 mod producer;
 mod reader;
+mod secrets;
 mod settings;
 
 use std::fmt;
@@ -56,18 +57,29 @@ impl KafkaError {
     /// `doing` completes "cannot …".
     fn of(doing: impl fmt::Display, error: &rdkafka::error::KafkaError) -> Self {
         use rdkafka::types::RDKafkaErrorCode as Code;
+        let code = if let rdkafka::error::KafkaError::AdminOp(code) = error {
+            Some(*code)
+        } else {
+            error.rdkafka_error_code()
+        };
         let cause = match error {
             rdkafka::error::KafkaError::Transaction(error) => error.string(),
-            other => other.rdkafka_error_code().map_or_else(|| other.to_string(), |code| code.to_string()),
+            other => code.map_or_else(|| other.to_string(), |code| code.to_string()),
         };
-        let remedy = match error.rdkafka_error_code() {
-            Some(
-                Code::TopicAuthorizationFailed
-                | Code::GroupAuthorizationFailed
-                | Code::ClusterAuthorizationFailed
-                | Code::TransactionalIdAuthorizationFailed,
-            ) => "grant the missing ACL",
-            Some(Code::Authentication | Code::SaslAuthenticationFailed) => "check the login in `kafka.properties`",
+        let cause = secrets::redact(&cause);
+        let remedy = match code {
+            Some(Code::TopicAuthorizationFailed) => {
+                "the login lacks an ACL on the topic. It needs Read on sources; Create, Write and DescribeConfigs on \
+                 outputs; and those, Read and Delete on the group's own topics"
+            }
+            Some(Code::GroupAuthorizationFailed) => "the login needs the Read ACL on the group in `kafka.group`",
+            Some(Code::TransactionalIdAuthorizationFailed) => {
+                "the login needs the Write ACL on the transactional ids that start with `kafka.group` and a dot"
+            }
+            Some(Code::ClusterAuthorizationFailed) => {
+                "the login needs the Write ACL on a topic or, before Kafka 2.8, IdempotentWrite on the cluster"
+            }
+            Some(Code::Authentication | Code::SaslAuthenticationFailed) => context::CHECK_LOGIN,
             Some(
                 Code::InvalidSessionTimeout
                 | Code::InvalidTransactionTimeout

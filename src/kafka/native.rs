@@ -49,7 +49,10 @@ pub enum Report<'r> {
         records: usize,
         next: Option<i64>,
     },
-    Failed(RDKafkaErrorCode),
+    Failed {
+        topic: &'r str,
+        code: RDKafkaErrorCode,
+    },
 }
 
 // SAFETY: librdkafka's queues and topic handles are thread-safe.
@@ -105,7 +108,12 @@ impl Queue {
                 // One event is one batch of one partition, so its first message and its count say it all.
                 let records = rd::rd_kafka_event_message_count(event);
                 match rd::rd_kafka_event_message_next(event).as_ref() {
-                    Some(first) if first.err != NO_ERROR => report(Report::Failed(first.err.into())),
+                    Some(first) if first.err != NO_ERROR => {
+                        report(Report::Failed {
+                            topic: text(rd::rd_kafka_topic_name(first.rkt)),
+                            code: first.err.into(),
+                        });
+                    }
                     Some(first) => {
                         let next = (first.offset >= 0).then(|| first.offset + records as i64);
                         let topic = text(rd::rd_kafka_topic_name(first.rkt));

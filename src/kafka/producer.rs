@@ -41,7 +41,7 @@ struct Reports {
 #[derive(Default)]
 struct Delivered {
     flows: HashMap<Partition, Flow>,
-    failure: Option<RDKafkaErrorCode>,
+    failure: Option<KafkaError>,
 }
 
 #[derive(Default)]
@@ -141,9 +141,8 @@ impl Producer {
     pub fn flush(&self) -> Result<(), KafkaError> {
         self.reports.await_full_batches();
         let flushed = native::flush(&self.client, PATIENCE);
-        let failure =
-            self.reports.delivered().failure.take().or((!flushed).then_some(RDKafkaErrorCode::MessageTimedOut));
-        failure.map_or(Ok(()), |code| Err(KafkaError::of("write records", &ClientError::MessageProduction(code))))
+        let timed_out = || (!flushed).then(|| write_error("Kafka", RDKafkaErrorCode::MessageTimedOut));
+        self.reports.delivered().failure.take().or_else(timed_out).map_or(Ok(()), Err)
     }
 
     /// Adds the group's offsets to the transaction. The broker refuses them from a member that has been replaced, and
@@ -202,8 +201,8 @@ impl Reports {
                     (flow.queued_records, flow.next) = (left, next.or(flow.next));
                     self.reported.notify_all();
                 }
-                Report::Failed(code) => {
-                    self.delivered().failure.get_or_insert(code);
+                Report::Failed { topic, code } => {
+                    self.delivered().failure.get_or_insert_with(|| write_error(topic, code));
                 }
             });
         }

@@ -69,6 +69,7 @@ impl Reader {
             ("enable.partition.eof", "true"),
             ("auto.offset.reset", "error"),
             ("partition.assignment.strategy", "cooperative-sticky"),
+            Settings::SILENT,
         ];
         let consumer = Arc::new(settings.create(&defaults, &fixed, Context::default())?);
         let queue = Queue::of_consumer(Arc::clone(&consumer)).expect("a consumer with a group.id has a queue");

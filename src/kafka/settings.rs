@@ -4,7 +4,7 @@ use rdkafka::ClientConfig;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use secrecy::ExposeSecret;
 
-use super::KafkaError;
+use super::{KafkaError, secrets};
 use crate::config::spec::KafkaSpec;
 use crate::config::{ConfigError, require};
 
@@ -42,8 +42,12 @@ const SHARED: Pairs<'static> = &[
 pub struct Settings(KafkaSpec);
 
 impl Settings {
+    /// For a client whose queue is served by the batch, where librdkafka would print its log lines by itself.
+    pub(super) const SILENT: (&str, &str) = ("log_level", "0");
+
     pub fn new(spec: &KafkaSpec) -> Result<Self, ConfigError> {
         for (name, value) in &spec.properties {
+            secrets::remember(name, value.expose_secret());
             let refused = REFUSED.contains(&name.strip_prefix("topic.").unwrap_or(name));
             require!(!refused, "kafka.properties: `{name}` cannot be set, because exactly-once delivery rests on it");
             // librdkafka's message may quote the value, which may be a secret.
@@ -56,6 +60,7 @@ impl Settings {
                 return Err(format!("kafka.properties: `{name}` {cause}").into());
             }
         }
+        check_login(spec)?;
         Ok(Self(spec.clone()))
     }
 
@@ -75,9 +80,7 @@ impl Settings {
         T: FromClientConfigAndContext<C>,
     {
         let mut config = ClientConfig::new();
-        // A reader's batch call writes log lines straight to standard error, so there are none unless they are wanted.
-        let level =
-            if tracing::enabled!(tracing::Level::DEBUG) { RDKafkaLogLevel::Warning } else { RDKafkaLogLevel::Emerg };
+        let level = if fixed.contains(&Self::SILENT) { RDKafkaLogLevel::Emerg } else { RDKafkaLogLevel::Warning };
         config.set_log_level(level).set("bootstrap.servers", &self.0.brokers);
         let theirs = self.0.properties.iter().map(|(name, value)| (name.as_str(), value.expose_secret()));
         for (name, value) in SHARED.iter().chain(defaults).copied().chain(theirs).chain(fixed.iter().copied()) {
@@ -86,9 +89,36 @@ impl Settings {
         config.create_with_context(context).map_err(|error| {
             let cause = match error {
                 rdkafka::error::KafkaError::ClientConfig(_, _, name, _) => format!("`{name}` is not valid"),
-                other => other.to_string(),
+                other => secrets::redact(&other.to_string()),
             };
             KafkaError::Lasting(format!("kafka.properties do not make a working client: {cause}"))
         })
     }
+}
+
+/// Refuses settings with which librdkafka would quietly not log in, not encrypt, or wait for ever.
+fn check_login(spec: &KafkaSpec) -> Result<(), ConfigError> {
+    let get = |name: &str| spec.properties.get(name).map(|value| value.expose_secret().to_lowercase());
+    let has_any = |prefix: &str| spec.properties.keys().any(|name| name.starts_with(prefix));
+    let protocol = get("security.protocol");
+    require!(
+        protocol.is_some() || !(has_any("sasl.") || has_any("ssl.")),
+        "kafka.properties: `sasl.` and `ssl.` settings do nothing without `security.protocol`; set it to SASL_SSL, SSL \
+         or SASL_PLAINTEXT"
+    );
+    if protocol.is_none_or(|protocol| !protocol.starts_with("sasl")) {
+        return Ok(());
+    }
+    match get("sasl.mechanism").or_else(|| get("sasl.mechanisms")).as_deref() {
+        Some("plain" | "scram-sha-256" | "scram-sha-512") => {}
+        Some("oauthbearer") => require!(
+            get("sasl.oauthbearer.method").is_some_and(|method| method == "oidc"),
+            "kafka.properties: OAUTHBEARER needs `sasl.oauthbearer.method: oidc`"
+        ),
+        _ => {
+            let known = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER";
+            return Err(format!("kafka.properties: set `sasl.mechanism` to {known}").into());
+        }
+    }
+    Ok(())
 }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::{DimensionSpec, Interval, TestSpec};
 
-/// A dimstream config. `${VAR}` and `${VAR:-default}` expand inside values.
+/// A dimstream config. `${VAR}`, `${VAR:-default}` and `${file:PATH}` expand inside values.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "dimstream config")]

@@ -77,7 +77,7 @@ impl Cluster {
         self.client.wait_for_brokers(self.nodes.iter().filter(|node| node.process.is_some()).count());
     }
 
-    /// Runs one of Kafka's command-line tools, such as `kafka.admin.ConfigCommand`, and gives what it printed.
+    /// Runs one of Kafka's command-line tools, such as `org.apache.kafka.tools.ConfigCommand`, and gives what it printed.
     pub fn tool(&self, class: &str, arguments: &[&str]) -> String {
         Process::run(kafka_class(class).args(["--bootstrap-server", self.brokers()]).args(arguments)).exits(0).stdout
     }
