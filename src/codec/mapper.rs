@@ -9,6 +9,9 @@ use crate::dimension::{
     Action, Cell, Change, Code, Fault, Kind, Position, Raw, Role, Row, Rules, Sequence, Type, Value,
 };
 
+/// What Debezium makes up for a column that cannot be null, apart from zeros.
+const BLANKS: [&str; 4] = ["", "false", "1970-01-01", "1970-01-01T00:00:00Z"];
+
 #[derive(Clone, Copy, Debug)]
 pub struct Mapper<'a> {
     pub rules: &'a Rules,
@@ -74,6 +77,22 @@ impl<'a> Mapper<'a> {
                 .flatten()
                 .map(|feed| feed.column),
         }))
+    }
+
+    /// Whether any key columns come from fields that are `in_doubt`, and all of those are null, empty or zero.
+    pub fn has_blank_key(&self, fields: &[Raw<'a>], in_doubt: impl Fn(usize) -> bool) -> bool {
+        let is_doubted = |feed: &&Feed| {
+            self.rules.columns[feed.column].kind == Kind::Key
+                && matches!(&feed.origin, Origin::Fields(choices) if choices.iter().all(|field| in_doubt(*field)))
+        };
+        let is_blank = |feed: &Feed| {
+            let of_type = self.rules.columns[feed.column].of_type;
+            let Ok(cell) = self.field(feed, fields).to_cell(of_type, &feed.spelling, self.arena) else { return true };
+            let text = cell.value(of_type).to_string();
+            BLANKS.contains(&&*text) || (text.starts_with('0') && text.trim_matches(['0', '.', ':', '-']).is_empty())
+        };
+        let mut doubted = self.source.feeds.iter().filter(is_doubted).peekable();
+        doubted.peek().is_some() && doubted.all(is_blank)
     }
 
     /// A row in which the key columns, at least, have values, if the fields give them.
@@ -161,8 +180,11 @@ impl<'a> Mapper<'a> {
         let (field, spelling) = match &self.source.time {
             TimeFrom::Log => return Ok(logged),
             TimeFrom::WallClock => return Ok(about.now),
-            // A deleted row holds the time of its last update, and a tombstone holds none.
-            TimeFrom::Field(..) if about.action == Action::Delete => return Ok(logged),
+            TimeFrom::Field(field, spelling) if about.action == Action::Delete => {
+                // A deleted row holds the time of its last update, if any. MySQL's commit times are cut to seconds.
+                let updated = fields[*field].to_value(Type::Timestamp, spelling, self.arena);
+                return Ok(if let Ok(Value::Timestamp(updated)) = updated { logged.max(updated + 1) } else { logged });
+            }
             TimeFrom::Field(field, spelling) => (*field, spelling),
         };
         let fault = |cause: &str| Code::BadTime.in_column(&self.source.wanted.fields[field].name, cause);

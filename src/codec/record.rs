@@ -1,6 +1,6 @@
 //! A record before and after its format is read.
 
-use super::debezium::Envelope;
+use super::debezium::{Added, Envelope};
 use crate::dimension::Raw;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,4 +25,8 @@ pub struct Payload<'a> {
     /// One for each wanted field: of the row after the change, or of the row before a delete.
     pub fields: &'a mut [Raw<'a>],
     pub envelope: Option<Envelope>,
+    /// Whether the envelope has the row as it was before.
+    pub has_before: bool,
+    /// What a Debezium record with no envelope has in its place.
+    pub added: Option<&'a Added<'a>>,
 }

@@ -1,5 +1,7 @@
 //! What comes in, and how a resent change is told from a new one.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Row, SourceId};
 
 #[derive(Clone, Copy, Debug)]
@@ -11,7 +13,7 @@ pub struct Change<'a> {
     /// When it takes effect, with the source's offset added.
     pub time: i64,
     pub sequence: Sequence<'a>,
-    /// Empty unless the change was read from a database's log.
+    /// Empty unless the change was read from a database's log. For `Action::Read`, where the snapshot was taken.
     pub position: Position,
     /// When the database committed it or, for `Action::Read`, when the connector read it.
     pub committed: Option<i64>,
@@ -45,7 +47,7 @@ pub enum Sequence<'a> {
 
 /// A place in a database's log: numbers from the most significant down, padded with zeros.
 /// A first number of 0 means that the connector did not know it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position(pub [u64; 6]);
 
 /// What a member remembers of one source.
@@ -55,10 +57,22 @@ pub struct Mark {
     pub position: Position,
     /// The commit time at that position. In log order with no positions, the time of the last change that had an effect.
     pub committed: i64,
+    /// The connector's snapshot that had the member, if no change has come since.
+    pub read: Option<Read>,
     /// The latest snapshot that was published with the member, or that deleted it; or 0.
     pub snapshot: u64,
     /// Whether a snapshot has deleted the member, and the source has not had it since.
     pub has_left: bool,
+}
+
+/// Where and when a connector's snapshot was taken. It places a row against a truncate, but not against other changes:
+/// a transaction that commits after the snapshot can have an earlier position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Read {
+    /// The first two numbers.
+    pub position: [u64; 2],
+    /// 0 if the connector did not say.
+    pub time: i64,
 }
 
 impl<'a> Change<'a> {
@@ -70,6 +84,9 @@ impl<'a> Change<'a> {
 }
 
 impl Position {
+    /// As the last number, says that several changes of one row can have this position.
+    pub const SHARED: u64 = 1;
+
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
@@ -95,13 +112,24 @@ impl Mark {
             return committed < self.committed;
         }
         let comparable = !change.position.is_empty() && !self.position.is_empty();
-        comparable && !change.position.is_after(&self.position) && committed <= self.committed
+        comparable
+            && !change.position.is_after(&self.position)
+            && committed <= self.committed
+            && (change.position.0[5] != Position::SHARED || change.position != self.position)
     }
 
     pub fn advance(&mut self, change: &Change<'_>) {
-        if !change.position.is_empty() || self.position.is_empty() {
-            self.position = change.position;
+        if change.action != Action::Read && !change.position.is_empty() {
+            (self.position, self.read) = (change.position, None);
             self.committed = change.committed.unwrap_or(self.committed);
+        } else {
+            if self.position.is_empty() {
+                self.committed = change.committed.unwrap_or(self.committed);
+            }
+            if change.action == Action::Read {
+                let [first, second, ..] = change.position.0;
+                self.read = Some(Read { position: [first, second], time: change.committed.unwrap_or(0) });
+            }
         }
         self.snapshot = self.snapshot.max(change.snapshot);
         self.has_left = change.action == Action::Delete && (self.has_left || change.snapshot != 0);

@@ -103,7 +103,8 @@ impl<'a> Raw<'a> {
                     Self::Clock { nanos, .. } => spelling.micros_of(nanos)?,
                     _ => spelling.read_time_of_day(self.text(arena)?)?,
                 };
-                Value::Time(Some(micros).filter(|micros| (0..DAY).contains(micros)).ok_or(OUT_OF_RANGE)?)
+                // Databases allow 24:00:00 for the end of the day, which the formats that we write do not.
+                Value::Time((0..=DAY).contains(&micros).then_some(micros.min(DAY - 1)).ok_or(OUT_OF_RANGE)?)
             }
             (Type::Uuid, Self::Typed(Value::Bytes(bytes))) => Value::Uuid(bytes.try_into().map_err(|_| OTHER_KIND)?),
             (Type::Uuid, _) => {

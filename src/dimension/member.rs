@@ -58,10 +58,22 @@ impl<'a, P: Past<'a>> Member<'a, P> {
     /// After an error the member, the keys and the events must be thrown away.
     #[inline]
     pub fn apply(&mut self, change: &Change<'a>, around: &mut Surroundings<'a, '_>) -> Result<Applied, Fault> {
+        self.apply_before(change, None, around)
+    }
+
+    /// `truncated_at` is the time of a truncate that follows the change in the log, but has overtaken it.
+    #[inline]
+    pub fn apply_before(
+        &mut self,
+        change: &Change<'a>,
+        truncated_at: Option<i64>,
+        around: &mut Surroundings<'a, '_>,
+    ) -> Result<Applied, Fault> {
         let rules = around.rules;
         let nothing = |outcome| Ok(Applied { outcome, dirty: false, report: None });
         let mark = self.marks.iter().position(|mark| mark.source == change.source);
-        if rules.order == Order::Log && mark.is_some_and(|mark| self.marks[mark].has_seen(change)) {
+        let seen = mark.is_some_and(|mark| self.marks[mark].has_seen(change));
+        if rules.order == Order::Log && seen {
             return nothing(Outcome::Replayed);
         }
         let unknown = self.timeline.entries.is_empty();
@@ -76,15 +88,26 @@ impl<'a, P: Past<'a>> Member<'a, P> {
         let events_before = around.events.len();
         let (mut dirty, mut report) = (false, None);
         if folds {
-            let Some(entry) = self.place(change, rules)? else {
-                return Ok(Applied { outcome: Outcome::Replayed, dirty: self.mark(mark, change, false), report: None });
+            let overtaken = truncated_at.is_some_and(|time| self.was_expired_ahead_of(change, time, rules));
+            let is_newest = rules.order == Order::Time && !seen && truncated_at.is_none();
+            let Some(entry) = self.place(change, overtaken, rules)? else {
+                let report = is_newest.then(|| self.defies_log(change, rules)).flatten();
+                return Ok(Applied {
+                    outcome: Outcome::Replayed,
+                    dirty: !seen && self.mark(mark, change, false),
+                    report,
+                });
             };
-            report = self.guard_fixed(&entry, rules)?.or_else(|| self.lacks_value(change, rules));
-            dirty = self.splice(entry, around)?;
+            report = self.guard_fixed(&entry, rules)?;
+            report = report.or_else(|| self.lacks_value(change, rules).filter(|_| !overtaken));
+            dirty = self.splice(entry, overtaken, around)?;
+            if is_newest {
+                report = report.or_else(|| self.defies_log(change, rules));
+            }
         }
         // Resending an update that changed nothing changes nothing again, so its position need not be stored.
         let forgettable = change.action == Action::Upsert && change.snapshot == 0 && rules.sources.len() == 1;
-        if dirty || report.is_some() || !forgettable {
+        if !seen && (dirty || report.is_some() || !forgettable) {
             dirty |= self.mark(mark, change, dirty && rules.order == Order::Log);
         }
         let outcome = if around.events.len() > events_before { Outcome::Changed } else { Outcome::Unchanged };
@@ -156,10 +179,38 @@ impl<'a, P: Past<'a>> Member<'a, P> {
             || self.timeline.entries.iter().any(|entry| is_earlier(entry) && entry.span.number > 0)
     }
 
+    /// Whether the newest entry is a truncate's delete that the change belongs before. An insert follows any delete.
+    fn was_expired_ahead_of(&self, change: &Change<'_>, truncated_at: i64, rules: &Rules) -> bool {
+        let expired =
+            |newest: &Entry<'_>| newest.deletes && newest.source == change.source && newest.time >= truncated_at;
+        rules.order == Order::Log && change.action != Action::Insert && self.newest().is_some_and(expired)
+    }
+
+    /// In time order, the log's last word on a row can fall before the member's other changes, and so not count.
+    fn defies_log(&self, change: &Change<'_>, rules: &Rules) -> Option<Fault> {
+        let cause = match change.action {
+            _ if change.position.is_empty() || rules.sources.len() > 1 => return None,
+            _ if rules.source(change.source).role == Role::Transaction => return None,
+            Action::Delete if self.is_live() => {
+                "the row was deleted before the time in its `time_column`, so the member stays current. Set REPLICA \
+                 IDENTITY FULL on the table, so that a delete shows that time"
+            }
+            Action::Insert if !self.is_live() => {
+                "the row was inserted with a `time_column` from before the member was deleted, so the member stays \
+                 deleted. Give the row a later time, or drop `time_column` to follow the log's order"
+            }
+            _ => return None,
+        };
+        Some(Code::BadTime.because(cause))
+    }
+
     /// Makes the change's entry and loads the timeline back to before it. A repeat has no entry.
     #[inline]
-    fn place(&mut self, change: &Change<'a>, rules: &Rules) -> Result<Option<Entry<'a>>, Fault> {
-        let time = match (rules.order, self.newest()) {
+    fn place(&mut self, change: &Change<'a>, overtaken: bool, rules: &Rules) -> Result<Option<Entry<'a>>, Fault> {
+        if overtaken {
+            self.timeline.reach(|older| !older.deletes);
+        }
+        let time = match (rules.order, self.timeline.entries.iter().nth_back(overtaken.into())) {
             (Order::Log, Some(boundary)) => change.time.max(boundary.time + 1),
             _ => change.time,
         };
@@ -211,8 +262,9 @@ impl<'a, P: Past<'a>> Member<'a, P> {
     }
 
     /// Folds the entry in and adds the events that follow. Returns whether the timeline changed.
+    /// If it was `overtaken`, the newest entry must stay after it.
     #[inline]
-    fn splice(&mut self, entry: Entry<'a>, around: &mut Surroundings<'a, '_>) -> Result<bool, Fault> {
+    fn splice(&mut self, entry: Entry<'a>, overtaken: bool, around: &mut Surroundings<'a, '_>) -> Result<bool, Fault> {
         let Surroundings { rules, arena, .. } = *around;
         let instant = rules.instant(entry.time);
         // The value before an `overwrite_all` column's newest is not stored, so it is gathered from the changes.
@@ -224,6 +276,9 @@ impl<'a, P: Past<'a>> Member<'a, P> {
         }
         let entries = &mut self.timeline.entries;
         let mut before: &[Entry<'a>] = arena.alloc_slice_copy(entries);
+        if let Some(expiry) = entries.last_mut().filter(|_| overtaken) {
+            (expiry.time, expiry.row) = (expiry.time.max(entry.time + 1), &[]);
+        }
         let start = entries.partition_point(|stored| rules.instant(stored.time) < instant);
         let at = start + entries[start..].partition_point(|stored| stored.rank(rules) <= entry.rank(rules));
         entries.insert(at, entry);

@@ -101,7 +101,7 @@ pub enum Grain {
 }
 
 /// Derived from the source's name, so it survives reordering the sources.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct SourceId(pub u16);
 
 #[derive(Clone, Copy, Debug)]

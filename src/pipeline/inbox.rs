@@ -3,6 +3,7 @@
 //! ```text
 //! letter   format, kind, then by kind:
 //! parcel   topic, partition, from, to, records
+//! truncate JSON of the source, position and times
 //! record   offset, timestamp, key, value, header count, each header's name and value
 //! replay   topic, partition, record
 //! rows     a file's label as JSON, then each row's line, the line that it repeats or 0, and its text
@@ -14,6 +15,7 @@ use bumpalo::collections::Vec as ArenaVec;
 
 use super::{FileLabel, Replay, SentRow};
 use crate::codec::{Header, Record};
+use crate::dimension::Truncate;
 use crate::state::bytes::{Reader, put_bytes, put_signed, put_unsigned};
 use crate::state::{FORMAT, Manifest, StateError, check_format};
 
@@ -21,6 +23,7 @@ const PARCEL: u8 = 1;
 const REPLAY: u8 = 5;
 const ROWS: u8 = 10;
 const SNAPSHOT_END: u8 = 11;
+const TRUNCATE: u8 = 20;
 
 #[derive(Debug)]
 pub enum Letter<'a> {
@@ -30,6 +33,8 @@ pub enum Letter<'a> {
     Rows(FileLabel, Vec<SentRow<'a>>),
     /// All the rows of a published snapshot have gone before.
     SnapshotEnd(FileLabel),
+    /// A source table was truncated.
+    Truncate(Truncate),
 }
 
 /// The label on those of a source partition's records, from one offset up to another, that belong to one shard.
@@ -54,6 +59,7 @@ impl<'a> Letter<'a> {
             Some(REPLAY) => read_replay(bytes, arena).map(Letter::Replay),
             Some(ROWS) => read_rows(bytes),
             Some(SNAPSHOT_END) => read_label(&mut bytes).map(Letter::SnapshotEnd),
+            Some(TRUNCATE) => serde_json::from_slice(bytes.0).ok().map(Letter::Truncate),
             _ => None,
         };
         letter.ok_or(StateError::Damaged)
@@ -73,6 +79,11 @@ impl Parcel<'_> {
         put_bytes(Some(self.topic.as_bytes()), out);
         [self.partition.into(), self.from, self.to].into_iter().for_each(|number| put_signed(number, out));
     }
+}
+
+pub fn write_truncate(truncate: &Truncate, out: &mut Vec<u8>) {
+    out.extend([FORMAT, TRUNCATE]);
+    serde_json::to_writer(out, truncate).expect("it holds only numbers");
 }
 
 pub fn write_record(record: &Record<'_>, out: &mut Vec<u8>) {

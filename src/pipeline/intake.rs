@@ -3,9 +3,9 @@
 use bumpalo::Bump;
 
 use super::inbox::{Letter, Parcel};
-use super::{Binding, DeadLetter, Decide, Outbox, Refusal, Shard, Sweep, Workspace};
+use super::{Binding, DeadLetter, Decide, Outbox, Refusal, Shard, Sweep, Workspace, truncate};
 use crate::codec::{Decoded, Decoder, Mapper, Record, Undecoded};
-use crate::config::spec::{Format, OnError, OnTruncate};
+use crate::config::spec::{Format, OnError};
 use crate::dimension::{Code, Fault};
 use crate::registry::{Patience, RegistryError};
 use crate::state::{Handle, Manifest, Placement, StateError};
@@ -105,10 +105,15 @@ impl Intake {
         let records = &records[records.partition_point(|record| record.offset < seen)..];
         let (Some(first), Some(last)) = (records.first(), records.last()) else { return Ok(()) };
         out.tally.oldest = Some(out.tally.oldest.map_or(first.timestamp, |oldest| oldest.min(first.timestamp)));
+        let known = self.shard.state.checkpoint.tombstones_delete.get(origin.topic).copied();
+        self.decoders[origin.source].tombstones_delete = known;
         let taken = records.chunks(CHUNK_RECORDS).try_for_each(|chunk| {
             arena.reset();
             self.take_chunk(&binding, origin, chunk, &mut Workspace::new(arena, now), out)
         });
+        if let Some(learnt) = self.decoders[origin.source].tombstones_delete.filter(|learnt| Some(*learnt) != known) {
+            self.shard.state.checkpoint.tombstones_delete.insert(origin.topic.into(), learnt);
+        }
         let next = taken.as_ref().err().map_or(last.offset + 1, |stopped| stopped.offset);
         self.shard.state.checkpoint.advance(log, origin.partition, next);
         taken
@@ -122,6 +127,7 @@ impl Intake {
             Letter::Replay(replay) => self.take_sent_replay(&replay, now, out),
             Letter::Rows(label, rows) => self.take_rows(&label, &rows, now, arena, out),
             Letter::SnapshotEnd(label) => self.end_snapshot(&label, now, out),
+            Letter::Truncate(truncate) => self.take_truncate(&truncate, now, out),
         }
     }
 
@@ -197,16 +203,22 @@ impl Intake {
                         && let Some(fault) = self.check_placement(record, key, origin, &mapper).map_err(stopped)?
                     {
                         Err(fault.into())
-                    } else {
+                    } else if self.shard.state.checkpoint.floors.is_empty() {
                         self.shard.apply(binding, change, key, handle, work, out).map(|taken| taken.report)
+                    } else {
+                        truncate::apply(&mut self.shard, binding, change, (key, handle), work, out)
+                            .map(|taken| taken.report)
                     }
                 }
-                Ok(Decoded::Truncate(_)) if mapper.source.spec.on_truncate == OnTruncate::Stop => {
-                    let remedy = "its members would stay current though they are gone. Set `on_truncate` on the source";
-                    return Err(stopped(Halt::Stop(format!("{} is a truncate: {remedy}", place(origin, record)))));
+                Ok(Decoded::Truncate(envelope)) => {
+                    let stop = |why| stopped(Halt::Stop(format!("{} is a truncate, {why}", place(origin, record))));
+                    let found = truncate::of_record(envelope, record, dimension, mapper.source).map_err(stop)?;
+                    found.inspect(|truncate| self.announce(truncate, mapper.source, work.now, out));
+                    out.tally.ignored += 1;
+                    continue;
                 }
                 Ok(Decoded::Filtered) => Ok(None).inspect(|_| out.tally.filtered += 1),
-                Ok(Decoded::Nothing | Decoded::Truncate(_)) => {
+                Ok(Decoded::Nothing) => {
                     out.tally.ignored += 1;
                     continue;
                 }

@@ -12,6 +12,7 @@ mod replay;
 mod router;
 mod shard;
 mod sweep;
+mod truncate;
 
 pub use dead_letter::{CODE_HEADER, DeadLetter, MESSAGE_HEADER, Rejection};
 pub use file_rows::{FileLabel, SentRow};

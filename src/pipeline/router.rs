@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bumpalo::Bump;
 
 use super::inbox::{self, Parcel};
-use super::{Binding, Destination, Halt, Message, Origin, Outbox, Stopped};
+use super::{Binding, Destination, Halt, Message, Origin, Outbox, Stopped, truncate};
 use crate::codec::{Decoded, Decoder, Mapper, Record, Undecoded};
 use crate::registry::Patience;
 
@@ -45,13 +45,27 @@ impl Router {
         let mut encoded = Vec::new();
         for record in records {
             arena.reset();
-            let shard = match self.decoder.decode(record, &Mapper { rules, source, arena }, 0) {
-                Ok(Decoded::Change(change)) => binding.manifest.partition_of(rules.member_key(change.row, arena)),
+            let (mapper, mut former) = (Mapper { rules, source, arena }, None);
+            let shard = match self.decoder.decode(record, &mapper, 0) {
+                Ok(Decoded::Change(change)) => {
+                    let member = rules.member_key(change.row, arena);
+                    former = self.former(record, member, &mapper);
+                    binding.manifest.partition_of(member)
+                }
                 Ok(Decoded::Filtered) => {
                     out.tally.filtered += 1;
                     continue;
                 }
                 Ok(Decoded::Nothing) => {
+                    out.tally.ignored += 1;
+                    continue;
+                }
+                Ok(Decoded::Truncate(envelope))
+                    if let Ok(Some(found)) = truncate::of_record(&envelope, record, &binding.dimension, source) =>
+                {
+                    self.send(&Parcel { to: record.offset, ..parcel }, home, out);
+                    parcel.from = record.offset;
+                    truncate::broadcast(&found, &binding, out);
                     out.tally.ignored += 1;
                     continue;
                 }
@@ -63,7 +77,10 @@ impl Router {
             };
             encoded.clear();
             inbox::write_record(record, &mut encoded);
-            let waiting = self.waiting[shard as usize].len();
+            let own_bytes = encoded.len();
+            former.inspect(|(delete, _)| inbox::write_record(delete, &mut encoded));
+            let shards = [shard, former.map_or(shard, |(_, shard)| shard)];
+            let waiting = self.waiting[shards[0] as usize].len().max(self.waiting[shards[1] as usize].len());
             let too_large = encoded.len() + 1024 > binding.internal_bytes;
             if too_large || (waiting > 0 && waiting + encoded.len() > PARCEL_BYTES.min(binding.internal_bytes / 2)) {
                 self.send(&Parcel { to: record.offset, ..parcel }, home, out);
@@ -78,10 +95,19 @@ impl Router {
                 );
                 return Err(Stopped { offset: record.offset, halt: Halt::Stop(cause) });
             }
-            self.waiting[shard as usize].extend_from_slice(&encoded);
+            self.waiting[shards[0] as usize].extend_from_slice(&encoded[..own_bytes]);
+            self.waiting[shards[1] as usize].extend_from_slice(&encoded[own_bytes..]);
         }
         self.send(&parcel, home, out);
         Ok(())
+    }
+
+    /// If the record is an update that has changed its row's business key: the old member's delete, and its shard.
+    fn former<'a>(&mut self, record: &Record<'a>, member: &[u8], mapper: &Mapper<'a>) -> Option<(Record<'a>, i32)> {
+        let delete = self.decoder.former(record, mapper.arena)?;
+        let Ok(Decoded::Change(change)) = self.decoder.decode(&delete, mapper, 0) else { return None };
+        let former = mapper.rules.member_key(change.row, mapper.arena);
+        (former != member).then(|| (delete, self.binding.manifest.partition_of(former)))
     }
 
     fn send(&mut self, parcel: &Parcel<'_>, home: i32, out: &mut Outbox) {

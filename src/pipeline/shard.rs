@@ -66,6 +66,8 @@ pub struct Workspace<'a> {
     pub now: i64,
     /// The partition and offset of the record that the change comes from.
     pub(super) place: Option<(i32, i64)>,
+    /// The time of a truncate that has overtaken the change.
+    pub(super) truncated_at: Option<i64>,
     events: Vec<Event<'a>>,
     pages: Vec<Edit<'a>>,
 }
@@ -91,7 +93,7 @@ impl Binding {
 
 impl<'a> Workspace<'a> {
     pub fn new(arena: &'a Bump, now: i64) -> Self {
-        Self { arena, now, place: None, events: Vec::new(), pages: Vec::new() }
+        Self { arena, now, place: None, truncated_at: None, events: Vec::new(), pages: Vec::new() }
     }
 
     /// The events of the last change.
@@ -131,7 +133,7 @@ impl Shard {
         work: &mut Workspace<'a>,
         out: &mut Outbox,
     ) -> Result<Taken, Refusal> {
-        let Workspace { arena, now, place, events, pages } = work;
+        let Workspace { arena, now, place, truncated_at, events, pages } = work;
         let rules = &binding.dimension.rules;
         events.clear();
         pages.clear();
@@ -141,7 +143,11 @@ impl Shard {
         }
         let (partition, partitions) = (self.partition, binding.manifest.partitions);
         let mut keys = KeyIssuer { partition, partitions, issued: self.state.checkpoint.issued };
-        let applied = member.apply(change, &mut Surroundings { rules, arena, now: *now, keys: &mut keys, events });
+        let applied = member.apply_before(
+            change,
+            *truncated_at,
+            &mut Surroundings { rules, arena, now: *now, keys: &mut keys, events },
+        );
         member.timeline.past.check()?;
         let applied = applied?;
         if applied.dirty {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT, StateError, check_format};
-use crate::dimension::Issued;
+use crate::dimension::{Floor, Issued};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +25,12 @@ pub struct Checkpoint {
     /// How a direct source has written its Kafka keys so far.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_framing: Option<u32>,
+    /// For each Debezium topic, whether its tombstones are deletes, as they are where records are flattened.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tombstones_delete: BTreeMap<String, bool>,
+    /// The latest truncates, in the order of the log.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub floors: Vec<Floor>,
     /// The unknown members that have been published: surrogate key, and a checksum of the event.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub unknown_members: BTreeMap<i64, u32>,

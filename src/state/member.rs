@@ -4,7 +4,9 @@
 //! head     format, parts, newest time, number, keys had, output partition, [paging], [forgotten before], marks, run
 //! arrival  source, partition, offset; in a head that has one, it comes before the marks
 //! page     format, newest time, run
-//! mark     source, count of position numbers (+ 8 with a snapshot, + 16 if it has left), the numbers, commit time, [snapshot]
+//! mark     source, count of position numbers (+ 8 with a snapshot, + 16 if it has left, + 64 with a read), the numbers,
+//!          commit time, [read], [snapshot]
+//! read     two position numbers, time
 //! ```
 //!
 //! A change reads a timeline from its newest entry backwards and rewrites what it read, so pages are simply numbered.
@@ -16,7 +18,7 @@ use bumpalo::collections::Vec as ArenaVec;
 use super::bytes::{Reader, put_signed, put_unsigned};
 use super::run::{anchor, read_entry, write_entry};
 use super::{FORMAT, Key, Layout, ShardState, StateError, check_format};
-use crate::dimension::{Arrival, Cell, Entry, Facts, Mark, Member, Rules, SourceId, Timeline, forget};
+use crate::dimension::{Arrival, Cell, Entry, Facts, Mark, Member, Read, Rules, SourceId, Timeline, forget};
 
 /// A run is sealed into a page once its older entries outgrow both this and its row, which each page repeats.
 const RUN_BYTES: usize = 192;
@@ -26,6 +28,7 @@ const HAS_FORGOTTEN: u64 = 1 << 1;
 const HAS_ARRIVAL: u64 = 1 << 4;
 const MARK_HAS_SNAPSHOT: u8 = 8;
 const MARK_HAS_LEFT: u8 = 16;
+const MARK_HAS_READ: u8 = 64;
 
 pub type StoredMember<'a, 's> = Member<'a, StoredPast<'a, 's>>;
 
@@ -180,10 +183,14 @@ impl<'a, 's> StoredPast<'a, 's> {
             let source = SourceId(u16::from_be_bytes([bytes.byte()?, bytes.byte()?]));
             let mut mark = Mark { source, ..Mark::default() };
             let shape = bytes.byte()?;
-            for number in mark.position.0.get_mut(..usize::from(shape & !(MARK_HAS_SNAPSHOT | MARK_HAS_LEFT)))? {
+            for number in mark.position.0.get_mut(..usize::from(shape % MARK_HAS_SNAPSHOT))? {
                 *number = bytes.unsigned()?;
             }
             mark.committed = time.wrapping_add(bytes.signed()?);
+            if shape & MARK_HAS_READ != 0 {
+                let position = [bytes.unsigned()?, bytes.unsigned()?];
+                mark.read = Some(Read { position, time: time.wrapping_add(bytes.signed()?) });
+            }
             if shape & MARK_HAS_SNAPSHOT != 0 {
                 mark.snapshot = bytes.unsigned()?;
             }
@@ -245,9 +252,14 @@ fn write_head(facts: &Facts, marks: &[Mark], paging: &Paging, time: i64, out: &m
         let length = mark.position.0.iter().rposition(|number| *number != 0).map_or(0, |last| last + 1);
         out.extend(mark.source.0.to_be_bytes());
         let has_left = if mark.has_left { MARK_HAS_LEFT } else { 0 };
-        out.push(length as u8 | has_left | if mark.snapshot == 0 { 0 } else { MARK_HAS_SNAPSHOT });
+        let has_read = mark.read.map_or(0, |_| MARK_HAS_READ);
+        out.push(length as u8 | has_left | has_read | if mark.snapshot == 0 { 0 } else { MARK_HAS_SNAPSHOT });
         mark.position.0[..length].iter().for_each(|number| put_unsigned(*number, out));
         put_signed(mark.committed.wrapping_sub(time), out);
+        if let Some(read) = mark.read {
+            read.position.into_iter().for_each(|number| put_unsigned(number, out));
+            put_signed(read.time.wrapping_sub(time), out);
+        }
         if mark.snapshot != 0 {
             put_unsigned(mark.snapshot, out);
         }

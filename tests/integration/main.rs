@@ -10,6 +10,7 @@ mod validate;
 
 mod avro;
 mod connect_sink;
+mod debezium;
 mod debezium_postgres;
 mod examples;
 mod files;

@@ -7,6 +7,7 @@ mod rejects;
 mod restarts;
 mod status_api;
 mod status_page;
+mod truncates;
 
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! Turns a writer's schema into a program. Every name is matched here, and none when a record is read.
 
 use super::program::{Program, Step};
-use crate::codec::debezium::{SOURCE_FIELDS, Wire};
+use crate::codec::debezium::{Added, Form, SOURCE_FIELDS, Wire, is_notice};
 use crate::config::{Match, Source};
 use crate::dimension::{Code, Fault};
 use crate::registry::{Leaf, Member, Node, WriterSchema};
@@ -16,7 +16,7 @@ pub mod extra {
     pub const AFTER: usize = 1;
     pub const BEFORE: usize = 2;
     pub const OP: usize = 3;
-    /// The first of Debezium's `SOURCE_FIELDS`.
+    /// The first of Debezium's `SOURCE_FIELDS`, or of what is `Added` to a flattened record.
     pub const SOURCE: usize = 4;
 }
 
@@ -35,6 +35,16 @@ pub struct Compiled {
     pub main: Program,
     /// Reads an envelope's `before` as the row.
     pub before: Option<Program>,
+    pub shape: Shape,
+}
+
+/// What a record turns out to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Row,
+    Envelope,
+    Flattened,
+    Notice,
 }
 
 /// What a record's members are matched against.
@@ -43,6 +53,7 @@ enum Scope<'s> {
     /// The wanted fields. The text is the path to the record, with its last dot.
     Row(&'s str),
     Envelope,
+    Flattened,
     Origin,
 }
 
@@ -57,8 +68,17 @@ struct Compiler<'c> {
 
 pub fn compile(schema: &WriterSchema, source: &Source, layout: Layout) -> Result<Compiled, Fault> {
     let mut main = Compiler::new(schema, source);
-    let scope = if matches!(layout, Layout::Envelope) { Scope::Envelope } else { Scope::Row("") };
     let (root, _) = schema.without_null(schema.root);
+    let is_record = |member: &Member| matches!(schema.nodes[schema.without_null(member.node).0], Node::Record(_));
+    let is_part = |member: &Member| ["before", "after", "source"].contains(&&*member.name) && is_record(member);
+    let (shape, scope) = match (layout, &schema.nodes[root]) {
+        (Layout::Envelope, Node::Record(members)) if !members.iter().any(is_part) => {
+            let is_notice = is_notice(members.len(), |name| members.iter().any(|member| member.name == name));
+            if is_notice { (Shape::Notice, Scope::Origin) } else { (Shape::Flattened, Scope::Flattened) }
+        }
+        (Layout::Envelope, _) => (Shape::Envelope, Scope::Envelope),
+        _ => (Shape::Row, Scope::Row("")),
+    };
     match (layout, &schema.nodes[root]) {
         (Layout::Key { only_field: Some(field) }, Node::Leaf(_) | Node::Enum(_)) => {
             main.value(schema.root, Some(field));
@@ -70,7 +90,7 @@ pub fn compile(schema: &WriterSchema, source: &Source, layout: Layout) -> Result
         let mut before = Compiler::new(schema, source);
         before.part(node, Scope::Row(""), None).map(|()| before.program)
     });
-    Ok(Compiled { main: main.program, before: before.transpose()? })
+    Ok(Compiled { main: main.program, before: before.transpose()?, shape })
 }
 
 impl<'c> Compiler<'c> {
@@ -99,6 +119,11 @@ impl<'c> Compiler<'c> {
         for (position, member) in members.iter().enumerate() {
             match (scope, member.name.as_str()) {
                 (Scope::Row(prefix), _) => self.field(member, prefix, position)?,
+                (Scope::Flattened, name) => {
+                    let slot = Added::slot(name).map(|slot| self.slot(extra::SOURCE + slot));
+                    self.program.steps.extend(slot.map(|slot| Step::Peek { node: member.node, slot }));
+                    self.field(member, "", position)?;
+                }
                 (Scope::Envelope, "after") => self.part(member.node, Scope::Row(""), Some(extra::AFTER))?,
                 (Scope::Envelope, "source") => self.part(member.node, Scope::Origin, None)?,
                 (Scope::Envelope, "op") => self.value(member.node, Some(self.slot(extra::OP))),
@@ -132,12 +157,20 @@ impl<'c> Compiler<'c> {
         }
         self.value(member.node, wanted);
         // Connect's times mean the same here as in JSON, whatever logical type its converter has added.
-        if let Some(Step::Leaf { leaf, slot: Some(slot), .. }) = self.program.steps.last_mut()
-            && let wire @ (Wire::Days | Wire::Clock { .. }) = Wire::of(member.connect_name.as_deref(), false, None)
-            && matches!(leaf, Leaf::Int | Leaf::Long | Leaf::Date | Leaf::Time { .. } | Leaf::Timestamp { .. })
-        {
-            self.program.wires[*slot] = wire;
-            *leaf = if wire == Wire::Days { Leaf::Int } else { Leaf::Long };
+        let form = member.connect_name.as_deref().and_then(|name| Form::named(name, None));
+        match (form, wanted, self.program.steps.last_mut()) {
+            (
+                Some(form @ (Form::Days | Form::Clock { .. } | Form::Time { .. })),
+                Some(slot),
+                Some(Step::Leaf { leaf, .. }),
+            ) if matches!(leaf, Leaf::Int | Leaf::Long | Leaf::Date | Leaf::Time { .. } | Leaf::Timestamp { .. }) => {
+                self.program.wires[slot] = Wire::One(form);
+                *leaf = if form == Form::Days { Leaf::Int } else { Leaf::Long };
+            }
+            (Some(form @ (Form::Bits | Form::Iso | Form::Structured)), Some(slot), _) => {
+                self.program.wires[slot] = Wire::One(form);
+            }
+            _ => {}
         }
         Ok(())
     }

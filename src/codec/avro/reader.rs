@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::compiler::{Compiled, Layout, compile, extra};
+use super::compiler::{Compiled, Layout, Shape, compile, extra};
 use super::cursor::{Cursor, Flaw};
 use super::{Part, unframe};
-use crate::codec::debezium::{Envelope, Interpreter, SOURCE_FIELDS};
+use crate::codec::debezium::{Added, Envelope, Image, Interpreter};
 use crate::codec::json::KeyPayload;
 use crate::codec::{Header, Payload, Undecoded};
 use crate::config::Source;
@@ -17,7 +17,7 @@ use crate::registry::{Answer, Patience, SchemaId, WriterSchema};
 
 /// A topic rarely has more schemas in use at once.
 const MOST_PROGRAMS: usize = 32;
-const EXTRA_SLOTS: usize = extra::SOURCE + SOURCE_FIELDS.len();
+const EXTRA_SLOTS: usize = extra::SOURCE + Added::SLOTS;
 
 #[derive(Debug)]
 pub struct AvroReader {
@@ -54,6 +54,7 @@ impl AvroReader {
         &mut self,
         bytes: &'a [u8],
         headers: &[Header<'_>],
+        image: Image,
         source: &Source,
         arena: &'a Bump,
     ) -> Result<Option<Payload<'a>>, Undecoded> {
@@ -74,23 +75,31 @@ impl AvroReader {
             _ => {}
         }
         let (mut wires, mut envelope) = (&compiled.main.wires, None);
-        if enveloped {
+        let (mut has_before, mut added) = (false, None);
+        if compiled.shape == Shape::Notice {
+            envelope = Some(Envelope::MESSAGE);
+        } else if compiled.shape == Shape::Flattened {
+            added = Some(&*arena.alloc(Added(*extras.last_chunk().expect("the last slots are for these"))));
+        } else if enveloped {
             let has_after = matches!(extras[extra::AFTER], Raw::Typed(_));
+            // Whether it is null shows only when it is read.
+            has_before = compiled.before.is_some();
             if let (false, Some(before), Raw::Typed(Value::Bytes(rest))) =
-                (has_after, &compiled.before, extras[extra::BEFORE])
+                (has_after && image == Image::After, &compiled.before, extras[extra::BEFORE])
             {
+                fields.fill(Raw::Absent);
                 before
                     .run(&schema.nodes, &mut Cursor::new(rest, arena), fields, &mut self.json)
                     .map_err(Fault::from)?;
                 wires = &before.wires;
             }
-            let origin = extras.last_chunk().expect("the last slots are those of `source`");
+            let origin = extras[extra::SOURCE..].first_chunk().expect("these slots are those of `source`");
             envelope = Some(Envelope::new(extras[extra::OP], has_after, origin)?);
         }
         if schema.from_connect || source.spec.envelope != EnvelopeKind::None {
             self.interpreter.interpret(fields, Some(wires), &source.wanted, arena)?;
         }
-        Ok(Some(Payload { fields, envelope }))
+        Ok(Some(Payload { fields, envelope, has_before, added }))
     }
 
     /// `None` if the key is not Avro, as when a string key goes with an Avro value.

@@ -1,27 +1,54 @@
 //! The operation of a change, and its place and time in the database's log.
 
+use super::position::position;
 use crate::dimension::calendar::{EARLIEST, LATEST};
 use crate::dimension::{Action, Code, Fault, Position, Raw};
 
 /// The members of `source` that matter, in the order in which `Envelope::new` takes them.
-pub const SOURCE_FIELDS: [&str; 6] = ["ts_ms", "ts_us", "sequence", "file", "pos", "row"];
+pub const SOURCE_FIELDS: [&str; 13] = [
+    "ts_ms",
+    "ts_us",
+    "commit_ts_ms",
+    "sequence",
+    "file",
+    "pos",
+    "row",
+    "commit_lsn",
+    "change_lsn",
+    "event_serial_no",
+    "commit_scn",
+    "scn",
+    "connector",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Envelope {
     pub operation: Operation,
     pub position: Position,
     pub committed: Option<i64>,
+    /// Whether `before` shows the row as it was. PostgreSQL's can hold zeros in place of what it did not log.
+    pub trusts_before: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     Row(Action),
     Truncate,
-    /// A message that an application wrote to the log.
+    /// A message that an application wrote to the log, or one of the connector's own, such as a heartbeat.
     Message,
 }
 
+/// Which of an update's two rows to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Image {
+    Before,
+    After,
+}
+
 impl Envelope {
+    pub const MESSAGE: Self =
+        Self { operation: Operation::Message, position: Position([0; 6]), committed: None, trusts_before: false };
+
     #[inline]
     pub fn new(op: Raw<'_>, has_after: bool, source: &[Raw<'_>; SOURCE_FIELDS.len()]) -> Result<Self, Fault> {
         let operation = match op {
@@ -39,34 +66,15 @@ impl Envelope {
             }
             _ => return Err(Code::BadEnvelope.because("`op` is none of c, r, u, d, t and m")),
         };
-        let [millis, micros, log @ ..] = source;
-        let committed = micros.as_i64().or_else(|| millis.as_i64()?.checked_mul(1000));
+        let [millis, micros, commit_millis, log @ ..] = source;
+        let from_millis = |millis: &Raw<'_>| millis.as_i64()?.checked_mul(1000);
+        // Oracle's plain time is that of the statement.
+        let committed = from_millis(commit_millis).or_else(|| micros.as_i64()).or_else(|| from_millis(millis));
         // Old MySQL connectors stamp a snapshot's rows with 0.
         let committed = committed.filter(|time| *time != 0 && (EARLIEST..LATEST).contains(time));
-        let position = match operation {
-            // A snapshot's rows carry the position at which it began, which says nothing of their own.
-            Operation::Row(Action::Read) => None,
-            // A key change's delete and insert can share a position.
-            _ => position(log, (operation != Operation::Row(Action::Delete)).into()),
-        };
-        Ok(Self { operation, position: position.unwrap_or_default(), committed })
-    }
-}
-
-#[inline]
-fn position([sequence, file, pos, row]: &[Raw<'_>; 4], rank: u64) -> Option<Position> {
-    let unsigned = |field: &Raw<'_>| u64::try_from(field.as_i64()?).ok();
-    match (sequence, file) {
-        // PostgreSQL: the commit before this change and the change's own place, as in ["12","34"] or [null,"34"].
-        (Raw::Text(pair), _) if let Some((commit, own)) = pair.split_once(',') => {
-            let number = |text: &str| text.trim_matches(|character: char| !character.is_ascii_digit()).parse().ok();
-            Some(Position([number(commit).unwrap_or(0), number(own)?, rank, 0, 0, 0]))
-        }
-        // MySQL and MariaDB: the binary log's number, the event's place in it, and the row's in the event.
-        (_, Raw::Text(file)) => {
-            let number = file.rsplit_once('.')?.1.parse().ok()?;
-            Some(Position([number, unsigned(pos)?, unsigned(row).unwrap_or(0), rank, 0, 0]))
-        }
-        _ => None,
+        let position = position(log, operation).unwrap_or_default();
+        let [_, file, _, _, commit_lsn, ..] = log;
+        let trusts_before = matches!((file, commit_lsn), (Raw::Text(_), _) | (_, Raw::Text(_)));
+        Ok(Self { operation, position, committed, trusts_before })
     }
 }

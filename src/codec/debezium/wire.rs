@@ -1,17 +1,13 @@
-//! How Kafka Connect and Debezium spell the values that JSON has no type for.
+//! Finds the form of each field, from the record's schema or else from its column's type, and reads it.
 
 use bumpalo::Bump;
-use serde::Deserialize;
 
+use super::Form;
+use super::forms::INFINITE;
+use super::placeholder::is_placeholder;
 use crate::config::spec::{Decimals, SourceSpec};
 use crate::config::{Wanted, WantedFields};
-use crate::dimension::calendar::{DAY, EARLIEST, LATEST};
-use crate::dimension::{Code, Fault, Raw, Type, Value, signed_from_bytes};
-
-const PLACEHOLDER: &str = "__debezium_unavailable_value";
-const PLACEHOLDER_UUID: &str = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
-/// The PostgreSQL connector writes infinity as a number near the end of the range, whatever the unit.
-const INFINITE: u64 = 9_223_372_036_825_200_000;
+use crate::dimension::{Code, Fault, Raw, Type};
 
 /// What a schema says of one field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,16 +15,8 @@ pub enum Wire {
     /// There is no schema, so the column's type must say what it can.
     Unknown,
     Plain,
-    Bytes,
-    Decimal {
-        scale: i32,
-    },
-    VariableDecimal,
-    Days,
-    /// A time of day or a time with no zone, in units this many nanoseconds long.
-    Clock {
-        unit: i64,
-    },
+    One(Form),
+    Array(Form),
 }
 
 /// Gives fields the types that their wire forms stand for.
@@ -42,19 +30,14 @@ pub struct Interpreter {
 impl Wire {
     /// `name` is the field's logical type in Connect's schema.
     pub fn of(name: Option<&str>, is_bytes: bool, scale: Option<i32>) -> Self {
-        let logical = name.and_then(|name| {
-            ["io.debezium.time.", "io.debezium.data.", "org.apache.kafka.connect.data."]
-                .iter()
-                .find_map(|package| name.strip_prefix(package))
-        });
-        match logical {
-            Some("Decimal") => Self::Decimal { scale: scale.unwrap_or(0) },
-            Some("VariableScaleDecimal") => Self::VariableDecimal,
-            Some("Date") => Self::Days,
-            Some("Time" | "Timestamp") => Self::Clock { unit: 1_000_000 },
-            Some("MicroTime" | "MicroTimestamp") => Self::Clock { unit: 1000 },
-            Some("NanoTime" | "NanoTimestamp") => Self::Clock { unit: 1 },
-            _ if is_bytes => Self::Bytes,
+        let named = name.and_then(|name| Form::named(name, scale));
+        named.or(is_bytes.then_some(Form::Bytes)).map_or(Self::Plain, Self::One)
+    }
+
+    /// Of an array of such values. Bytes stay base64 there.
+    pub fn in_array(self) -> Self {
+        match self {
+            Self::One(form) if form != Form::Bytes => Self::Array(form),
             _ => Self::Plain,
         }
     }
@@ -82,40 +65,48 @@ impl Interpreter {
                 Wire::Unknown => self.infer(*field, wanted)?,
                 known => known,
             };
-            if wire != Wire::Plain {
-                let unreadable =
-                    || Code::WrongType.in_column(&wanted.name, "the value is not in Debezium's form for it");
-                *field = typed(*field, wire, arena).ok_or_else(unreadable)?;
-            }
+            let read = match wire {
+                Wire::Unknown | Wire::Plain => continue,
+                Wire::One(form) => form.read(*field, wanted.of_type, arena),
+                Wire::Array(form) => form.read_array(*field, arena),
+            };
+            let unreadable = || Code::WrongType.in_column(&wanted.name, "the value is not in Debezium's form for it");
+            *field = read.ok_or_else(unreadable)?;
         }
         Ok(())
     }
 
     #[inline]
     fn infer(&mut self, field: Raw<'_>, wanted: &Wanted) -> Result<Wire, Fault> {
-        Ok(match (wanted.of_type, field) {
-            (Some(Type::Date), Raw::Number(_)) if !wanted.has_time_format => Wire::Days,
+        let is_infinite =
+            |count: &str| count.len() >= 19 && field.as_i64().is_some_and(|n| n.unsigned_abs() >= INFINITE);
+        Ok(Wire::One(match (wanted.of_type, field) {
+            (Some(Type::Date), Raw::Number(_)) if !wanted.has_time_format => Form::Days,
+            (Some(Type::Timestamp), Raw::Number(count)) if is_infinite(count) => Form::Clock { unit: 1 },
+            (Some(Type::Date | Type::Time), Raw::Text(text)) if text.ends_with('Z') => Form::Iso,
+            (Some(Type::Timestamp), Raw::Text(text)) if text.starts_with(['+', '-']) => Form::Iso,
+            (Some(Type::Date | Type::Time | Type::Timestamp), Raw::Nested(_)) => Form::Structured,
             (Some(Type::Decimal { .. } | Type::Int | Type::Long | Type::Double), Raw::Nested(_)) => {
-                Wire::VariableDecimal
+                Form::VariableDecimal
             }
             (Some(Type::Decimal { scale, .. }), Raw::Text(text)) => match self.decimals_of(text) {
-                Some(Decimals::Precise) => Wire::Decimal { scale: scale.into() },
-                Some(Decimals::String) => Wire::Plain,
+                Some(Decimals::Precise) => Form::Decimal { scale: scale.into() },
+                Some(Decimals::String) => return Ok(Wire::Plain),
                 None => {
                     let cause = "the value reads both as digits and as base64; set `decimals` on the source to the \
                                  connector's decimal.handling.mode";
                     return Err(Code::WrongType.in_column(&wanted.name, cause));
                 }
             },
-            _ => Wire::Plain,
-        })
+            _ => return Ok(Wire::Plain),
+        }))
     }
 
     /// `1234` is valid in both modes, so it takes the mode of the last value that was valid in only one.
     #[inline]
     fn decimals_of(&mut self, text: &str) -> Option<Decimals> {
         if !self.declared {
-            let could_be_base64 = text.len().is_multiple_of(4) && !text.contains(['.', '-']);
+            let could_be_base64 = text.len().is_multiple_of(4) && !text.contains(['.', '-']) && text != "Infinity";
             let could_be_digits = || text.bytes().all(|byte| byte.is_ascii_digit());
             if !could_be_base64 {
                 self.decimals = Some(Decimals::String);
@@ -125,69 +116,4 @@ impl Interpreter {
         }
         self.decimals
     }
-}
-
-#[inline]
-fn typed<'a>(field: Raw<'a>, wire: Wire, arena: &'a Bump) -> Option<Raw<'a>> {
-    #[derive(Deserialize)]
-    struct Scaled<'t> {
-        scale: i32,
-        #[serde(borrow)]
-        value: std::borrow::Cow<'t, str>,
-    }
-
-    Some(match (wire, field) {
-        (Wire::Bytes, Raw::Text(text)) => Raw::Typed(Value::Bytes(Raw::decode_base64(text, arena)?)),
-        (Wire::Decimal { scale }, Raw::Text(text)) => decimal(Raw::decode_base64(text, arena)?, scale)?,
-        (Wire::VariableDecimal, Raw::Nested(json)) => {
-            let scaled: Scaled<'_> = serde_json::from_str(json).ok()?;
-            decimal(Raw::decode_base64(&scaled.value, arena)?, scaled.scale)?
-        }
-        (Wire::Days, Raw::Number(_) | Raw::Typed(Value::Int(_))) => {
-            // Infinite dates lie far outside the calendar.
-            Raw::Typed(Value::Date(field.as_i64()?.clamp(EARLIEST / DAY, LATEST / DAY) as i32))
-        }
-        (Wire::Clock { unit }, Raw::Number(_) | Raw::Typed(Value::Int(_) | Value::Long(_))) => match field.as_i64()? {
-            count if count.unsigned_abs() < INFINITE => {
-                Raw::Clock { nanos: i128::from(count) * i128::from(unit), zoned: false }
-            }
-            infinite => Raw::Typed(Value::Timestamp(if infinite > 0 { LATEST } else { EARLIEST })),
-        },
-        _ => field,
-    })
-}
-
-/// A decimal from its digits in big-endian two's complement.
-#[inline]
-pub fn decimal<'a>(mut digits: &[u8], scale: i32) -> Option<Raw<'a>> {
-    while let [0, 0..128, ..] | [255, 128..=255, ..] = digits {
-        digits = &digits[1..];
-    }
-    let unscaled = (1..=16).contains(&digits.len()).then(|| signed_from_bytes(digits))?;
-    let unscaled = unscaled.checked_mul(10i128.checked_pow(scale.min(0).unsigned_abs())?)?;
-    Some(Raw::Typed(Value::Decimal { unscaled, scale: scale.max(0).try_into().ok()? }))
-}
-
-/// Whether this stands for an unchanged large value, in any of the forms that column types give it.
-#[inline]
-fn is_placeholder(field: Raw<'_>) -> bool {
-    match field {
-        Raw::Text(text) => text.len() >= PLACEHOLDER.len() && is_placeholder_text(text),
-        Raw::Typed(Value::Bytes(bytes)) => bytes == PLACEHOLDER.as_bytes(),
-        Raw::Nested(json) if json.len() < 256 => match serde_json::from_str(json) {
-            Ok(serde_json::Value::Array(items)) => match &items[..] {
-                [serde_json::Value::String(only)] => is_placeholder_text(only),
-                _ => items.iter().map(serde_json::Value::as_f64).eq(PLACEHOLDER.bytes().map(|byte| Some(byte.into()))),
-            },
-            Ok(serde_json::Value::Object(members)) => members.len() == 1 && members.contains_key(PLACEHOLDER),
-            _ => false,
-        },
-        _ => false,
-    }
-}
-
-fn is_placeholder_text(text: &str) -> bool {
-    const AS_BASE64: &str = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
-    const AS_HSTORE: &str = r#"{"__debezium_unavailable_value":"__debezium_unavailable_value"}"#;
-    [PLACEHOLDER, PLACEHOLDER_UUID, AS_BASE64, AS_HSTORE].contains(&text)
 }

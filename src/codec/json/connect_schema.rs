@@ -31,6 +31,7 @@ struct Schema {
     field: String,
     fields: Vec<Schema>,
     parameters: Option<Parameters>,
+    items: Option<Box<Schema>>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -38,7 +39,7 @@ struct Parameters {
     scale: Option<String>,
 }
 
-/// Whether the schema describes the row itself or Debezium's envelope around it.
+/// Whether the schema describes the row itself or Debezium's envelope around it, unless that was taken off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Describes {
     Row,
@@ -128,23 +129,29 @@ impl Compiled {
     fn new(text: &str, describes: Describes, wanted: &WantedFields) -> Option<Self> {
         let schema = serde_json::from_str::<Option<Schema>>(text).ok()?.unwrap_or_default();
         let row = match describes {
-            Describes::Row => Some(&schema),
-            Describes::Envelope => schema.fields.iter().find(|field| field.field == "after"),
+            Describes::Row => None,
+            Describes::Envelope => {
+                schema.fields.iter().find(|field| field.field == "after" && !field.fields.is_empty())
+            }
         };
         let mut wires = vec![Wire::Unknown; wanted.fields.len()];
-        row.inspect(|row| row.collect_wires("", wanted, &mut wires, 0));
+        row.unwrap_or(&schema).collect_wires("", wanted, &mut wires, 0);
         Some(Self { text: text.into(), checksum: crc32fast::hash(text.as_bytes()), wires })
     }
 }
 
 impl Schema {
+    fn wire(&self) -> Wire {
+        let scale = self.parameters.as_ref().and_then(|parameters| parameters.scale.as_ref()?.parse().ok());
+        Wire::of(self.name.as_deref(), self.of_type == "bytes", scale)
+    }
+
     fn collect_wires(&self, prefix: &str, wanted: &WantedFields, wires: &mut [Wire], depth: usize) {
         for (index, field) in self.fields.iter().enumerate() {
             let path = format!("{prefix}{}", field.field);
             let found = wanted.find(&path, prefix.is_empty().then_some(index));
             if let Some(index) = found.wanted {
-                let scale = field.parameters.as_ref().and_then(|parameters| parameters.scale.as_ref()?.parse().ok());
-                wires[index] = Wire::of(field.name.as_deref(), field.of_type == "bytes", scale);
+                wires[index] = field.items.as_ref().map_or_else(|| field.wire(), |items| items.wire().in_array());
             }
             if !found.inside.is_empty() && depth < MAX_DEPTH {
                 field.collect_wires(&(path + "."), wanted, wires, depth + 1);

@@ -57,7 +57,7 @@ pub struct SourceSpec {
     /// A record whose fields all have these values, or one of a list, is a delete.
     #[serde(default)]
     pub delete_when: IndexMap<String, OneOrMany<Json>>,
-    /// What a Debezium truncate does. Default: `stop`.
+    /// What a Debezium truncate does. Default: `expire`.
     #[serde(default)]
     pub on_truncate: OnTruncate,
     /// Reads null as an absent field, which keeps the member's value.
@@ -99,7 +99,7 @@ pub enum Envelope {
     /// Nothing: the record is the row, and a tombstone deletes the member of its key.
     #[default]
     None,
-    /// Debezium's `before`, `after`, `source` and `op`.
+    /// Debezium's `before`, `after`, `source` and `op`, or the row that `ExtractNewRecordState` has made of them.
     Debezium,
 }
 
@@ -117,8 +117,10 @@ pub enum Decimals {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OnTruncate {
-    /// The dimension stops.
+    /// Every member that was in the table expires.
     #[default]
+    Expire,
+    /// The dimension stops.
     Stop,
     /// Nothing: members stay current.
     Ignore,
