@@ -35,6 +35,8 @@ fn fuzz_values(seeds: &[String]) {
     let mut seasoned = Decoder::new(&dimension.sources[0]);
     fuzz(seeds, &format!("{JSON_WORDS} {WORDS}"), |bytes| {
         let record = Record { key: Some(br#"{"id":1}"#), ..with_value(bytes) };
+        // What a tombstone means does depend on the records before it.
+        seasoned.tombstones_delete = None;
         let decoded = decode(&mut seasoned, &dimension, &record).ok();
         assert_eq!(decoded, decode(&mut Decoder::new(&dimension.sources[0]), &dimension, &record).ok());
         decoded.is_some_and(|columns| columns != "[]")
