@@ -14,7 +14,7 @@ PYTHON_SCRIPTS = $(shell find benches scripts tests -name '*.py')
 RUFF_OPTIONS := --config tests/python/ruff.toml --no-cache
 WITH_LINTERS = PATH="$(shell scripts/fetch-tools linters):$$PATH"
 
-.PHONY: build demo test chaos lint lint-python lint-page lint-packaging schemas bench bench-files
+.PHONY: build demo test chaos lint lint-python lint-page lint-packaging schemas bench bench-files bench-sink
 
 build:
 	@scripts/setup build
@@ -73,3 +73,8 @@ bench: build
 bench-files: build
 	@scripts/setup lint
 	python3 benches/files/compare.py $(RELEASE)
+
+# The benchmark only drives the release binary, so a debug build of it will do.
+bench-sink: build
+	@scripts/setup java test
+	$(CARGO) bench --locked --all-features --profile dev --bench sink -- $(RELEASE)

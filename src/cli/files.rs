@@ -74,10 +74,10 @@ pub struct Input<'j> {
 pub struct Summary {
     pub label: FileLabel,
     pub rows: u64,
-    has_rejects: bool,
+    pub has_rejects: bool,
     counts: String,
     /// Names the rejected rows.
-    notes: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 impl Files {

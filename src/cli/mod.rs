@@ -14,8 +14,10 @@ mod publish;
 mod run;
 mod schema;
 mod screen;
+mod sink;
 mod test;
 mod validate;
+mod verify;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -65,6 +67,10 @@ enum Command {
     Schema(schema::Schema),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
+    /// Keep a warehouse table equal to a dimension
+    Sink(sink::Sink),
+    /// Compare a warehouse table with its dimension, and name the rows that differ
+    Verify(verify::Verify),
 }
 
 #[derive(Debug, Args)]
@@ -105,6 +111,8 @@ pub fn main() -> ExitCode {
         Command::Init(command) => command.run(),
         Command::Schema(command) => command.run(),
         Command::Completions { shell } => print(&completions(shell)),
+        Command::Sink(command) => command.run(),
+        Command::Verify(command) => command.run(),
     };
     match outcome {
         Ok(Ended::Done) => ExitCode::SUCCESS,

@@ -13,6 +13,7 @@ use crate::codec::file::{FileReader, RowDecoder};
 use crate::config::{Dimension, Feed, Origin, Source, TimeFrom, nearest};
 use crate::dimension::{Column, Content, Kind, Order, Type, Value};
 use crate::kafka::Settings;
+use crate::warehouse::Target;
 
 /// How many of a sample's rejected rows are named.
 const NAMED_ROWS: usize = 10;
@@ -38,6 +39,7 @@ impl Validate {
     pub fn run(self) -> anyhow::Result<Ended> {
         let plan = self.config.load()?;
         plan.kafka.as_ref().map(Settings::new).transpose()?;
+        Target::all(&plan)?;
         let of_one_source = self.source.is_some() || !self.samples.is_empty();
         let dimensions = match self.dimension.is_some() || of_one_source {
             true => std::slice::from_ref(plan.dimension(self.dimension.as_deref())?),

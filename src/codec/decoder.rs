@@ -119,6 +119,21 @@ impl Decoder {
         })
     }
 
+    /// The wanted fields of a value with no envelope, before any column takes them. `None` is a value of null.
+    #[inline]
+    pub fn fields<'a>(
+        &mut self,
+        value: &'a [u8],
+        source: &Source,
+        arena: &'a Bump,
+    ) -> Result<Option<&'a [Raw<'a>]>, Undecoded> {
+        let payload = match &mut self.avro {
+            Some(avro) => avro.read(value, &[], Image::After, source, arena)?,
+            None => self.reader.read(value, EnvelopeKind::None, source, arena)?,
+        };
+        Ok(payload.map(|payload| &*payload.fields))
+    }
+
     pub fn key<'a>(&mut self, record: &Record<'a>, mapper: &Mapper<'a>) -> Result<Option<RecordKey<'a>>, Undecoded> {
         let Some(key) = self.read_key(record, mapper)? else { return Ok(None) };
         let key_feeds = mapper.source.feeds.iter().filter(|feed| mapper.rules.columns[feed.column].kind == Kind::Key);

@@ -14,6 +14,8 @@ const MOST_UNMAPPED_FIELDS: usize = 200;
 #[derive(Debug)]
 pub struct WantedFields {
     pub fields: Vec<Wanted>,
+    /// No value is a connector's placeholder, however it reads.
+    pub is_verbatim: bool,
     /// What the log calls the source.
     label: String,
     matching: MatchingSpec,
@@ -62,7 +64,7 @@ impl Match {
 
 impl WantedFields {
     pub fn new(label: String, matching: MatchingSpec) -> Self {
-        Self { fields: Vec::new(), label, matching, seen: Mutex::default() }
+        Self { fields: Vec::new(), is_verbatim: false, label, matching, seen: Mutex::default() }
     }
 
     /// Wants the field that the config names, and returns its index.

@@ -42,6 +42,9 @@ pub struct Dimension {
 pub struct Output {
     /// The main topic, then those that kinds of event are routed to.
     pub topics: Vec<String>,
+    /// The last of `topics`, if it has a copy of every event. Topics have no order among them, so a sink cannot follow
+    /// events that routes have split.
+    pub copy: Option<usize>,
     pub dead_letters: String,
     routes: [Option<usize>; EventKind::ALL.len()],
 }
@@ -202,6 +205,11 @@ impl Output {
         self.routes[kind as usize]
     }
 
+    /// The topic that has every change to the table, in order, if the dimension has a sink.
+    pub fn whole_topic(&self) -> &str {
+        &self.topics[self.copy.unwrap_or(0)]
+    }
+
     fn compile(name: &str, spec: &DimensionSpec) -> Result<Self, ConfigError> {
         let main = spec.output.topic.clone().unwrap_or_else(|| format!("dim.{name}"));
         let routes = &spec.output.routes;
@@ -217,8 +225,11 @@ impl Output {
             let routed = topic.clone().map(|topic| topics.insert_full(topic).0);
             routed.or((kind != EventKind::Unchanged).then_some(0))
         });
+        let is_split = routes[..EventKind::Unchanged as usize].iter().any(|route| *route != Some(0));
+        let copy = (is_split && spec.sink.is_some()).then_some(topics.len());
+        require!(copy.is_none() || topics.insert(format!("{main}.sink")), "topic `{main}.sink` is kept for the sink");
         topics.iter().try_for_each(|topic| check_topic_name(topic))?;
-        Ok(Self { topics: topics.into_iter().collect(), dead_letters: format!("{main}.dead-letters"), routes })
+        Ok(Self { topics: topics.into_iter().collect(), copy, dead_letters: format!("{main}.dead-letters"), routes })
     }
 }
 

@@ -144,6 +144,16 @@ impl Source {
         })
     }
 
+    /// For reading a dimension's own events back. It wants no field yet, and feeds no column.
+    pub fn of_events(dimension: &super::Dimension, format: super::spec::Format) -> Result<Self, ConfigError> {
+        let super::Dimension { name, spec, rules, registry, .. } = dimension;
+        let (events, internal) = (SourceSpec { format, ..SourceSpec::default() }, InternalColumns::default());
+        let source = Self::compile(name, 0, &events, spec, &rules.columns, &internal, registry.as_ref())?;
+        let mut wanted = WantedFields::new(format!("the sink of dimension {name}"), events.matching);
+        wanted.is_verbatim = true;
+        Ok(Self { wanted, feeds: Vec::new(), ..source })
+    }
+
     /// What the source needs but finds none of its fields for, given which wanted fields there are. Each is a phrase
     /// such as "column `tier`", with the name of the first field that would do.
     pub fn lacks(&self, columns: &[Column], has: impl Fn(usize) -> bool) -> Vec<(String, &str)> {

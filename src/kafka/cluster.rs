@@ -105,6 +105,11 @@ impl Cluster {
         Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end).collect())
     }
 
+    /// For each partition, the offset before which no transaction is open.
+    pub fn stable_ends(&self, partitions: &[Partition]) -> Result<Vec<i64>, KafkaError> {
+        retrying(|| offsets(&self.stable, partitions, Offset::End))
+    }
+
     /// Like `topic_extents`, but waits for the transactions that are open now to end. In a partition with one writer
     /// at a time, the end then lies between two transactions.
     pub fn settled_extents(&self, topic: &str) -> Result<Vec<(Partition, Range<i64>)>, KafkaError> {

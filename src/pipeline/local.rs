@@ -59,6 +59,7 @@ impl LocalStore {
         if self.manifest(&manifest.dimension)?.as_ref() != Some(manifest) {
             self.disk.write(MANIFESTS, &mut [(manifest.dimension.as_bytes(), &*manifest.encode())].into_iter())?;
         }
+        shard.state.checkpoint.mark = Some(fastrand::i64(1..));
         shard.state.seal();
         shard.state.mark_committed();
         shard.state.write_back(Default::default())

@@ -76,7 +76,8 @@ impl Binding {
     /// For a dimension whose events go to no broker.
     pub fn local(dimension: Arc<Dimension>, manifest: Manifest) -> Self {
         let unlimited = OutputTopic { partitions: 1, max_bytes: usize::MAX };
-        let (encoder, outputs) = (Encoder::new(&dimension), vec![unlimited; dimension.output.topics.len()]);
+        let uncopied = dimension.output.copy.unwrap_or(dimension.output.topics.len());
+        let (encoder, outputs) = (Encoder::new(&dimension), vec![unlimited; uncopied]);
         Self { dimension, manifest, encoder, outputs, dead_letters: unlimited, internal_bytes: usize::MAX }
     }
 
@@ -240,7 +241,8 @@ pub fn publish(binding: &Binding, events: &[Event<'_>], partition: i32, out: &mu
     let before = (out.bytes.len(), out.messages.len());
     for event in events {
         let Some(index) = dimension.output.route(event.kind) else { continue };
-        let topic = binding.outputs[index];
+        let copy =
+            dimension.output.copy.filter(|copy| *copy < binding.outputs.len() && event.kind != EventKind::Unchanged);
         let start = out.bytes.len();
         binding.encoder.write_key(event, &mut out.bytes);
         let key = start..out.bytes.len();
@@ -249,13 +251,21 @@ pub fn publish(binding: &Binding, events: &[Event<'_>], partition: i32, out: &mu
         }
         let size = out.bytes.len() - start;
         let headroom = if event.version.to.is_none() { HEADROOM_BYTES } else { HEADROOM_BYTES / 2 };
-        if size + headroom > topic.max_bytes {
-            out.bytes.truncate(before.0);
-            out.messages.truncate(before.1);
-            return Err(too_large("its event", size, &format!("topic {}", dimension.output.topics[index])));
+        for index in std::iter::once(index).chain(copy) {
+            let topic = binding.outputs[index];
+            if size + headroom > topic.max_bytes {
+                out.bytes.truncate(before.0);
+                out.messages.truncate(before.1);
+                return Err(too_large("its event", size, &format!("topic {}", dimension.output.topics[index])));
+            }
+            let (destination, value) = (Destination::Output(index), key.end..out.bytes.len());
+            out.messages.push(Message {
+                destination,
+                partition: partition % topic.partitions,
+                key: key.clone(),
+                value,
+            });
         }
-        let (destination, value) = (Destination::Output(index), key.end..out.bytes.len());
-        out.messages.push(Message { destination, partition: partition % topic.partitions, key, value });
     }
     events.iter().for_each(|event| out.tally.events[event.kind as usize] += 1);
     Ok(())

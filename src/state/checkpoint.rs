@@ -37,6 +37,9 @@ pub struct Checkpoint {
     /// By source.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Files>,
+    /// In local state, random for each commit, so that a sink can tell which state its table has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mark: Option<i64>,
 }
 
 /// What a shard remembers of one source's files.

@@ -117,6 +117,11 @@ impl Metrics {
         all
     }
 
+    /// Serves a metric of another part of the program too.
+    pub fn add<M: Collector + Clone + 'static>(&self, metric: prometheus::Result<M>) -> M {
+        register(&self.registry, metric)
+    }
+
     pub(super) fn render(&self, ready: bool) -> String {
         self.ready.set(ready.into());
         TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()

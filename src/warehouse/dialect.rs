@@ -91,7 +91,7 @@ impl Dialect {
     pub fn column_type(self, of_type: Type, indexed: bool) -> String {
         // In the order of the dialects.
         let names = match of_type {
-            Type::String if indexed => ["text", "varchar(255)", "nvarchar(255)", "varchar2(4000)", "varchar"],
+            Type::String if indexed => ["text", "varchar(255)", "nvarchar(255)", "varchar2(1000)", "varchar"],
             Type::String => ["text", "longtext", "nvarchar(max)", "varchar2(4000)", "varchar"],
             Type::Boolean => ["boolean", "boolean", "bit", "number(1)", "boolean"],
             Type::Int => ["integer", "int", "int", "number(10)", "integer"],
@@ -106,7 +106,7 @@ impl Dialect {
             Type::Uuid => ["uuid", "char(36)", "uniqueidentifier", "char(36)", "char(36)"],
             Type::Bytes if indexed => ["bytea", "varbinary(255)", "varbinary(255)", "raw(2000)", "binary"],
             Type::Bytes => ["bytea", "longblob", "varbinary(max)", "blob", "binary"],
-            Type::Json if indexed => ["jsonb", "varchar(255)", "nvarchar(255)", "varchar2(4000)", "varchar"],
+            Type::Json if indexed => ["jsonb", "varchar(255)", "nvarchar(255)", "varchar2(1000)", "varchar"],
             Type::Json => ["jsonb", "longtext", "nvarchar(max)", "clob", "varchar"],
         };
         names[self as usize].into()

@@ -16,3 +16,4 @@ mod examples;
 mod files;
 mod init;
 mod service;
+mod sink;

@@ -56,8 +56,9 @@ impl Interpreter {
         wanted: &WantedFields,
         arena: &'a Bump,
     ) -> Result<(), Fault> {
+        let has_placeholders = !wanted.is_verbatim;
         for (index, (field, wanted)) in fields.iter_mut().zip(&wanted.fields).enumerate() {
-            if is_placeholder(*field) {
+            if has_placeholders && is_placeholder(*field) {
                 *field = Raw::Unavailable;
                 continue;
             }

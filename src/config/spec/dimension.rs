@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{Flag, Format, Interval, OneOrMany, Short, SourceSpec};
+use super::{Flag, Format, Interval, OneOrMany, Short, SinkSpec, SourceSpec};
 use crate::dimension::{Grain, KeyStrategy, OnDelete, OnFixedChange, Type};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -24,6 +24,8 @@ pub struct DimensionSpec {
     /// Where events go.
     #[serde(default)]
     pub output: OutputSpec,
+    /// The warehouse table that `dimstream sink` and `dimstream apply` keep equal to the dimension.
+    pub sink: Option<SinkSpec>,
     /// What happens to a record that cannot be applied. Default: `dead_letter`.
     #[serde(default)]
     pub on_error: OnError,

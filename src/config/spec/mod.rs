@@ -4,6 +4,7 @@ mod dimension;
 mod reference;
 mod service;
 mod shorthand;
+mod sink;
 mod source;
 mod test;
 
@@ -11,6 +12,7 @@ pub use dimension::*;
 pub use reference::reference;
 pub use service::*;
 pub use shorthand::{Flag, Interval, OneOrMany, Short};
+pub use sink::SinkSpec;
 pub use source::*;
 pub use test::*;
 

@@ -93,11 +93,16 @@ pub struct Column {
     pub cast: Option<String>,
 }
 
+impl Column {
+    /// Stands for a decimal whose limits are unknown, or beyond ours.
+    pub const UNLIMITED_DECIMAL: Type = Type::Decimal { precision: Type::MAX_PRECISION, scale: 9 };
+}
+
 /// A decimal type from what a database reports, which may be unlimited or beyond ours.
 fn decimal_type(precision: i64, scale: i64) -> Type {
     match (precision, scale) {
         (1..=38, 0..) if scale <= precision => Type::Decimal { precision: precision as u8, scale: scale as u8 },
-        _ => Type::Decimal { precision: Type::MAX_PRECISION, scale: 9 },
+        _ => Column::UNLIMITED_DECIMAL,
     }
 }
 

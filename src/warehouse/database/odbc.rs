@@ -3,6 +3,8 @@
 //! Every value but bytes travels as UTF-16 text, which all drivers convert and no locale alters.
 
 use std::num::NonZeroUsize;
+use std::ops::{Deref, DerefMut};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use bumpalo::Bump;
 use odbc_api::buffers::BufferDesc;
@@ -10,7 +12,7 @@ use odbc_api::handles::StatementImpl;
 use odbc_api::{BindParamDesc, Connection, ConnectionOptions, Cursor, CursorImpl, DataType, Error, ResultSetMetadata};
 
 use super::{CONNECT_TIMEOUT, Column, Database, DatabaseError, Rows, decimal_type, raw_of, write_sql_text};
-use crate::dimension::{Raw, Type, Value};
+use crate::dimension::{Cell, Raw, Type, Value};
 use crate::warehouse::{Dialect, PackedRow};
 
 /// Each cell of an array is as wide as its column's widest, so this bounds rows times width.
@@ -20,14 +22,17 @@ const ARRAY_ROWS: usize = 5000;
 const SPELLED_LENGTH: usize = 48;
 
 struct Odbc {
-    connection: Connection<'static>,
+    connection: Contained<Connection<'static>>,
     dialect: Dialect,
 }
 
 struct FetchedRows<'c> {
-    cursor: CursorImpl<StatementImpl<'c>>,
+    cursor: Contained<CursorImpl<StatementImpl<'c>>>,
     columns: Vec<Column>,
 }
+
+/// odbc-api panics if it cannot close a connection or a cursor, as may happen in an outage. This contains the panic.
+struct Contained<T>(Option<T>);
 
 pub(super) fn connect(attributes: &str) -> Result<Box<dyn Database>, DatabaseError> {
     let options = ConnectionOptions { login_timeout_sec: Some(CONNECT_TIMEOUT.as_secs() as u32), ..Default::default() };
@@ -41,7 +46,7 @@ pub(super) fn connect(attributes: &str) -> Result<Box<dyn Database>, DatabaseErr
             "it is {other}, and ODBC serves SQL Server, Oracle, Snowflake and PostgreSQL"
         )))?,
     };
-    Ok(Box::new(Odbc { connection, dialect }))
+    Ok(Box::new(Odbc { connection: Contained(Some(connection)), dialect }))
 }
 
 impl Database for Odbc {
@@ -63,7 +68,7 @@ impl Database for Odbc {
             let of_type = type_of(cursor.col_data_type(number)?);
             columns.push(Column { name: cursor.col_name(number)?, of_type, cast: None });
         }
-        Ok(Box::new(FetchedRows { cursor, columns }))
+        Ok(Box::new(FetchedRows { cursor: Contained(Some(cursor)), columns }))
     }
 
     fn load(&mut self, into: &str, types: &[Type], mut rows: &[PackedRow<'_>]) -> Result<(), DatabaseError> {
@@ -118,6 +123,26 @@ impl Drop for Odbc {
     }
 }
 
+impl<T> Deref for Contained<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("it is taken only when dropped")
+    }
+}
+
+impl<T> DerefMut for Contained<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.as_mut().expect("it is taken only when dropped")
+    }
+}
+
+impl<T> Drop for Contained<T> {
+    fn drop(&mut self) {
+        catch_unwind(AssertUnwindSafe(|| drop(self.0.take()))).ok();
+    }
+}
+
 impl Rows for FetchedRows<'_> {
     fn columns(&self) -> &[Column] {
         &self.columns
@@ -148,7 +173,7 @@ fn next_array(rows: &[PackedRow<'_>], columns: usize) -> (usize, Vec<usize>) {
             break;
         }
         for (width, cell) in widths.iter_mut().zip(row.cells()) {
-            if let crate::dimension::Cell::Value(bytes) = cell {
+            if let Cell::Value(bytes) = cell {
                 *width = bytes.len().max(*width);
             }
         }
