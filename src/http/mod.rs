@@ -25,7 +25,9 @@ use crate::config::spec::HttpSpec;
 use crate::config::{Dimension, Plan};
 use crate::stream::Status;
 
-const DEFAULT_PORT: u16 = 9464;
+const PAGE_PORT: u16 = 9464;
+/// Another, so that a sink on the same host cannot take the status page's.
+const PROBES_PORT: u16 = 9465;
 
 /// What requests are answered from.
 struct Site {
@@ -37,12 +39,12 @@ struct Site {
 
 /// Serves probes and metrics until the process ends, and returns the address.
 pub fn serve(spec: &HttpSpec, status: Arc<Status>) -> io::Result<SocketAddr> {
-    start(bind(spec)?, probes(status), async {})
+    start(bind(spec, PROBES_PORT)?, probes(status), async {})
 }
 
 /// Like `serve`, with the status page.
 pub fn serve_with_page(plan: &Plan, status: Arc<Status>) -> io::Result<SocketAddr> {
-    let listener = bind(&plan.http)?;
+    let listener = bind(&plan.http, PAGE_PORT)?;
     let (dimensions, access) = (plan.dimensions.clone(), Access::new(plan.http.token.as_ref(), listener.local_addr()?));
     let site = Arc::new(Site { status: status.clone(), dimensions, access, trends: Trends::default() });
     let routes = probes(status).merge(api::routes(site.clone())).merge(page::routes());
@@ -52,10 +54,10 @@ pub fn serve_with_page(plan: &Plan, status: Arc<Status>) -> io::Result<SocketAdd
 }
 
 /// Where no address is configured and the usual port is taken, as by a second instance on one host, it takes a free one.
-fn bind(spec: &HttpSpec) -> io::Result<TcpListener> {
+fn bind(spec: &HttpSpec, usual_port: u16) -> io::Result<TcpListener> {
     match spec.listen {
         Some(address) => TcpListener::bind(address),
-        None => TcpListener::bind(&[DEFAULT_PORT, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)))[..]),
+        None => TcpListener::bind(&[usual_port, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)))[..]),
     }
 }
 

@@ -99,7 +99,7 @@ pub struct StateSpec {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HttpSpec {
-    /// The address to serve on. Default: `127.0.0.1:9464`, if that is free.
+    /// The address to serve on. Default: `127.0.0.1:9464`, or port 9465 for a sink, if that is free.
     pub listen: Option<SocketAddr>,
     /// What a request for members or dead letters must give as `Authorization: Bearer TOKEN`. Without a token, those
     /// are served only while `listen` is a loopback address.
