@@ -12,6 +12,7 @@ mod avro;
 mod connect_sink;
 mod debezium;
 mod debezium_postgres;
+mod deployment;
 mod examples;
 mod files;
 mod init;

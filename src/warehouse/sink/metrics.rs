@@ -31,12 +31,22 @@ impl SinkMetrics {
         }
     }
 
+    /// An alert cannot see a counter's first step unless it has seen it at 0.
+    pub fn start_at_zero(&self, dimension: &str) {
+        self.count_rows(dimension, &Written::default());
+        self.retries.with_label_values(&[dimension]).inc_by(0);
+    }
+
     pub fn committed(&self, dimension: &str, written: &Written) {
+        self.count_rows(dimension, written);
+        self.commits.with_label_values(&[dimension]).inc();
+    }
+
+    fn count_rows(&self, dimension: &str, written: &Written) {
         let refused = written.refusals.len() as u64;
         for (outcome, rows) in [("written", written.rows), ("removed", written.removals), ("refused", refused)] {
             self.rows.with_label_values(&[dimension, outcome]).inc_by(rows);
         }
-        self.commits.with_label_values(&[dimension]).inc();
     }
 
     pub fn worked(&self, dimension: &str, time: Duration) {

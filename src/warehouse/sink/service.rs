@@ -42,6 +42,7 @@ pub(super) struct Backoff {
 pub fn follow(plan: &Plan, cluster: &Cluster, status: &Status, targets: &[Target], options: Options) {
     let context = &Context { plan, cluster, status, metrics: SinkMetrics::new(&status.metrics) };
     let ready: Vec<_> = targets.iter().map(|_| AtomicBool::new(false)).collect();
+    targets.iter().for_each(|target| context.metrics.start_at_zero(&target.dimension.name));
     status.expect_workers(targets.len());
     std::thread::scope(|scope| {
         let start = |(target, ready)| scope.spawn(move || keep_following(context, target, options, ready));
