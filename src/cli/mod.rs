@@ -4,13 +4,16 @@ mod apply;
 mod carry_on;
 mod dead_letters;
 mod demo;
+mod erase;
 mod export;
 mod file_options;
 mod files;
 mod history;
+mod import;
 mod init;
 mod logging;
 mod publish;
+mod reshard;
 mod run;
 mod schema;
 mod screen;
@@ -61,6 +64,12 @@ enum Command {
     Test(test::Test),
     /// Let a dimension go on after its input was deleted unread, or its source topic was made again
     CarryOn(carry_on::CarryOn),
+    /// Take over a dimension table that another tool built, history and keys included
+    Import(import::Import),
+    /// Blank a member's values in every version, everywhere, and keep its surrogate keys
+    Erase(erase::Erase),
+    /// With the service stopped, move a dimension to another partition count or placement
+    Reshard(reshard::Reshard),
     /// Draft a config from a topic or a file, and print it
     Init(init::Init),
     /// Print the config's JSON Schema, or the schema of a dimension's output
@@ -113,6 +122,9 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => print(&completions(shell)),
         Command::Sink(command) => command.run(),
         Command::Verify(command) => command.run(),
+        Command::Import(command) => command.run(),
+        Command::Erase(command) => command.run(),
+        Command::Reshard(command) => command.run(),
     };
     match outcome {
         Ok(Ended::Done) => ExitCode::SUCCESS,

@@ -142,6 +142,15 @@ impl Decoder {
         Ok(row.map(|row| RecordKey { row, framing: key.framing }))
     }
 
+    /// What Debezium says of a record, whether or not its row fits the columns. A tombstone says nothing.
+    pub fn envelope<'a>(&mut self, record: &Record<'a>, mapper: &Mapper<'a>) -> Result<Option<Envelope>, Undecoded> {
+        let Some(payload) = self.read(record, Image::After, mapper)? else { return Ok(None) };
+        Ok(Some(match payload.envelope {
+            Some(envelope) => envelope,
+            None => payload.added.copied().unwrap_or(Added::NONE).read(record.headers, false)?.envelope,
+        }))
+    }
+
     /// `None` is a tombstone.
     #[inline]
     fn read<'a>(

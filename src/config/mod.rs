@@ -2,6 +2,7 @@
 
 mod avro;
 mod columns;
+mod erasure;
 mod expression;
 mod matching;
 mod overrides;
@@ -17,7 +18,7 @@ pub use columns::constant;
 pub use expression::{Expression, Operand};
 pub use matching::{Match, Wanted, WantedFields};
 pub use plan::{Dimension, Output, Plan};
-pub use source::{Condition, Feed, Origin, Source, TimeFrom};
+pub use source::{Condition, Feed, Origin, Source, TimeFrom, respell};
 pub use yaml::{from_yaml, nearest};
 
 /// A fault of the config or of how a command was called. The program exits with 2.

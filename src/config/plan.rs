@@ -9,6 +9,7 @@ use bytesize::ByteSize;
 
 use super::spec::{ColumnSpec, ConfigSpec, DimensionSpec, HttpSpec, KafkaSpec, SourceSpec, StateSpec, TestSpec};
 use super::{ConfigError, Source, TimeFrom, avro, columns, from_yaml, nearest, require, table};
+use crate::dimension::calendar::{DAY, SECOND};
 use crate::dimension::{Cell, EventKind, Order, Raw, Rules, Spelling};
 use crate::registry::Registry;
 
@@ -131,6 +132,11 @@ impl Dimension {
         Self::compile(&self.name, spec.clone(), self.registry.clone())
     }
 
+    /// A quarter of `purge_within`, in microseconds: how long a segment stays open.
+    pub fn purge_step(&self) -> i64 {
+        self.spec.purge_within.map_or(28 * DAY, |within| within.micros) / 4
+    }
+
     /// Warns, once for each source, of what none of its records has supplied.
     pub fn warn_of_unsupplied(&self) {
         self.sources.iter().for_each(|source| source.warn_of_unsupplied(&self.rules.columns));
@@ -181,6 +187,7 @@ impl Dimension {
         let retain = spec.retain.map(|retain| retain.micros);
         require!(retain.is_none_or(|micros| micros > 0), "`retain` must be positive");
         require!(retain.is_none() || timed > 0, "`retain` limits late changes, so it needs a `time_column`");
+        require!(spec.purge_within.is_none_or(|within| within.micros >= 4 * SECOND), "`purge_within` is 4s at least");
         let rules = Rules {
             columns,
             key,

@@ -114,6 +114,10 @@ impl Source {
             };
             feeds.push(Feed { column, origin, spelling: base, ignore_nulls: false });
         }
+        if let Some(column) = internal.imported_key {
+            let origin = Origin::Constant(Constant::default());
+            feeds.push(Feed { column, origin, spelling: Spelling::default(), ignore_nulls: false });
+        }
         let mut delete_when = Vec::new();
         for (field, values) in &spec.delete_when {
             let typed = |value| constant(value, natural_type(value)).map(|cell| (natural_type(value), cell));
@@ -262,7 +266,8 @@ fn operand(name: &str, feeds: &[Feed], columns: &[Column], wanted: &mut WantedFi
     column.map_or_else(|| Operand::Field(wanted.want_field(name)), Operand::Column)
 }
 
-fn respell(base: &Spelling, format: &Option<String>, zone: &Option<String>) -> Result<Spelling, ConfigError> {
+/// `base` with another time format or zone, where one is given.
+pub fn respell(base: &Spelling, format: &Option<String>, zone: &Option<String>) -> Result<Spelling, ConfigError> {
     let find_zone = |name: &str| {
         let zone = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name);
         zone.map_err(|_| format!("`{name}` is not a time zone such as Europe/Berlin or +01:00"))

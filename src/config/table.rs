@@ -15,6 +15,7 @@ pub struct InternalColumns {
     pub source: Option<usize>,
     pub business_date: Option<usize>,
     pub inferred: Option<usize>,
+    pub imported_key: Option<usize>,
 }
 
 pub fn compile(
@@ -32,6 +33,7 @@ pub fn compile(
     let source = name(&system.source, "source", false);
     let business_date = name(&system.business_date, "business_date", false);
     let is_inferred = name(&system.is_inferred, "is_inferred", infers);
+    let imported_key = name(&system.imported_key, "imported_key", false);
     let mut store = |needed: bool, name: &str, of_type, kind| {
         needed.then(|| {
             columns.push(Column::new(internal_name(name), of_type, kind));
@@ -42,6 +44,7 @@ pub fn compile(
         source: store(source.is_some(), "source", Type::String, Kind::Untracked),
         business_date: store(business_date.is_some(), "business_date", Type::Timestamp, Kind::Untracked),
         inferred: store(infers || is_inferred.is_some(), "inferred", Type::Boolean, Kind::Inferred),
+        imported_key: store(imported_key.is_some(), "imported_key", Type::String, Kind::Untracked),
     };
     let stored = |index: Option<usize>| Content::Column(index.unwrap_or_default());
 
@@ -70,6 +73,7 @@ pub fn compile(
         (name(&system.durable_key, "durable_key", false), Type::Long, false, Content::DurableKey),
         (name(&system.previous_surrogate_key, "previous_surrogate_key", false), Type::Long, true, Content::PreviousKey),
         (name(&system.current_surrogate_key, "current_surrogate_key", false), Type::Long, false, Content::CurrentKey),
+        (imported_key, Type::String, true, stored(internal.imported_key)),
         (source, Type::String, true, stored(internal.source)),
         (business_date, Type::Timestamp, true, stored(internal.business_date)),
         (name(&system.updated_at, "updated_at", false), Type::Timestamp, true, Content::UpdatedAt),

@@ -43,7 +43,7 @@ pub use fold::forget;
 pub use member::{Applied, Facts, Member, Outcome, Surroundings};
 pub use rules::{Column, Grain, Kind, OnDelete, OnFixedChange, Order, Role, Rules, SourceId, SourceRule};
 pub use spelling::{Spelling, TimeFormat, parse_instant};
-pub use surrogate::{Issued, KeyIssuer, KeyStrategy, SurrogateKeys};
+pub use surrogate::{Issued, KEYS_PER_MEMBER, KeyIssuer, KeyStrategy, SurrogateKeys};
 pub use table::{Constant, Content, Field, Table};
 pub use timeline::{Entry, Past, Presence, Span, Timeline, thin};
 pub use truncate::{Floor, Truncate, Undecided};

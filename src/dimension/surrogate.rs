@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Code, Facts, Fault};
 
-const KEYS_PER_MEMBER: i64 = 1000;
+pub const KEYS_PER_MEMBER: i64 = 1000;
 
 /// How surrogate keys are made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +34,9 @@ pub struct Issued {
     pub keys: i64,
     pub member_base: i64,
     pub members: i64,
+    /// The start and increment that carry on an imported table's keys, in place of the config's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adopted: Option<(i64, i64)>,
 }
 
 /// Partition p of n takes the p-th of every n numbers.
@@ -42,6 +45,22 @@ pub struct KeyIssuer {
     pub partition: i32,
     pub partitions: i32,
     pub issued: Issued,
+}
+
+impl Issued {
+    /// What any number of partitions can start from, and give out nothing that these have.
+    pub fn above(partitions: &[Self]) -> Self {
+        let highest = |end: fn(&Self) -> (i64, i64)| {
+            let ends = partitions.iter().map(end);
+            ends.map(|(base, count)| count.saturating_mul(partitions.len() as i64).saturating_add(base)).max()
+        };
+        Self {
+            key_base: highest(|issued| (issued.key_base, issued.keys)).unwrap_or(0),
+            member_base: highest(|issued| (issued.member_base, issued.members)).unwrap_or(0),
+            adopted: partitions.iter().find_map(|issued| issued.adopted),
+            ..Self::default()
+        }
+    }
 }
 
 impl KeyIssuer {
@@ -57,7 +76,8 @@ impl KeyIssuer {
         }
         let key = if !versioned {
             self.issued.keys += 1;
-            self.nth(keys.start, keys.increment, self.issued.key_base, self.issued.keys - 1)
+            let (start, increment) = self.issued.adopted.unwrap_or((keys.start, keys.increment));
+            self.nth(start, increment, self.issued.key_base, self.issued.keys - 1)
         } else if member.keys_had < KEYS_PER_MEMBER {
             member.number.checked_mul(KEYS_PER_MEMBER).and_then(|first| first.checked_add(member.keys_had))
         } else {

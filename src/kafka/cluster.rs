@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use rdkafka::Offset;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::KafkaError as ClientError;
 use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::types::RDKafkaErrorCode;
+use rdkafka::{Offset, TopicPartitionList};
 
 use super::context::{CHECK_LOGIN, Context, close};
 use super::reader::list_of;
@@ -35,6 +35,16 @@ pub struct Committed {
 }
 
 pub type TopicSettings = BTreeMap<String, String>;
+
+impl Committed {
+    pub(super) fn list(offsets: &[(Partition, Self)]) -> TopicPartitionList {
+        let list = list_of(offsets.iter().map(|(partition, committed)| (partition, Offset::Offset(committed.offset))));
+        for (mut element, (_, committed)) in list.elements().into_iter().zip(offsets) {
+            element.set_metadata(&committed.metadata);
+        }
+        list
+    }
+}
 
 impl Cluster {
     /// Fails, with the cause and a remedy, unless a broker answers.
@@ -194,6 +204,30 @@ impl Cluster {
             };
             if settings.is_empty() { Err(unanswered()) } else { Ok(settings) }
         })
+    }
+
+    /// Sets the offsets of a group that has no members.
+    pub fn commit(&self, offsets: &[(Partition, Committed)]) -> Result<(), KafkaError> {
+        let failed =
+            |error| KafkaError::of(format_args!("set the offsets of group {}", self.settings.spec().group), &error);
+        if offsets.is_empty() {
+            Ok(())
+        } else {
+            self.stable.commit(&Committed::list(offsets), CommitMode::Sync).map_err(failed)
+        }
+    }
+
+    /// Passes over those that do not exist.
+    pub fn delete_topics(&self, topics: &[String]) -> Result<(), KafkaError> {
+        let found = self.describe_topics(topics.iter().map(String::as_str))?;
+        for topic in found.keys() {
+            let failed = |error| KafkaError::of(format_args!("delete topic {topic}"), &error);
+            match self.runtime.block_on(self.admin.delete_topics(&[topic], &admin_options())).map_err(failed)?.pop() {
+                Some(Err((_, code))) => Err(failed(ClientError::AdminOp(code)))?,
+                _ => tracing::info!("deleted topic {topic}"),
+            }
+        }
+        Ok(())
     }
 
     /// Deletes each partition's records before an offset.

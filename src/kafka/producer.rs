@@ -6,7 +6,6 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
-use rdkafka::Offset;
 use rdkafka::error::KafkaError as ClientError;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _};
@@ -14,7 +13,6 @@ use rdkafka::types::RDKafkaErrorCode;
 
 use super::context::Context;
 use super::native::{self, Queue, Report, Topic};
-use super::reader::list_of;
 use super::{Committed, KafkaError, Membership, Partition, Settings};
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -150,11 +148,7 @@ impl Producer {
     pub fn send_offsets(&self, offsets: &[(Partition, Committed)], member: &Membership) -> Result<(), KafkaError> {
         assert!(!offsets.is_empty(), "a transaction without offsets is not fenced");
         let credentials = member.credentials().ok_or_else(|| KafkaError::Passing("the group has dropped us".into()))?;
-        let list = list_of(offsets.iter().map(|(partition, committed)| (partition, Offset::Offset(committed.offset))));
-        for (mut element, (_, committed)) in list.elements().into_iter().zip(offsets) {
-            element.set_metadata(&committed.metadata);
-        }
-        let sent = self.client.send_offsets_to_transaction(&list, &credentials, PATIENCE);
+        let sent = self.client.send_offsets_to_transaction(&Committed::list(offsets), &credentials, PATIENCE);
         sent.map_err(|error| KafkaError::of("commit the group's offsets", &error))
     }
 

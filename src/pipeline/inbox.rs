@@ -13,7 +13,7 @@
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
-use super::{FileLabel, Replay, SentRow};
+use super::{FileLabel, Notice, Replay, SentRow};
 use crate::codec::{Header, Record};
 use crate::dimension::Truncate;
 use crate::state::bytes::{Reader, put_bytes, put_signed, put_unsigned};
@@ -35,6 +35,7 @@ pub enum Letter<'a> {
     SnapshotEnd(FileLabel),
     /// A source table was truncated.
     Truncate(Truncate),
+    Notice(Notice<'a>),
 }
 
 /// The label on those of a source partition's records, from one offset up to another, that belong to one shard.
@@ -60,7 +61,7 @@ impl<'a> Letter<'a> {
             Some(ROWS) => read_rows(bytes),
             Some(SNAPSHOT_END) => read_label(&mut bytes).map(Letter::SnapshotEnd),
             Some(TRUNCATE) => serde_json::from_slice(bytes.0).ok().map(Letter::Truncate),
-            _ => None,
+            kind => kind.and_then(|kind| Notice::read(kind, bytes)).map(Letter::Notice),
         };
         letter.ok_or(StateError::Damaged)
     }

@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 
 use super::inbox::{Letter, Parcel};
-use super::{Binding, DeadLetter, Decide, Outbox, Refusal, Shard, Sweep, Workspace, truncate};
+use super::{Binding, DeadLetter, Decide, Notice, Outbox, Refusal, Shard, Sweep, Workspace, truncate};
 use crate::codec::{Decoded, Decoder, Mapper, Record, Undecoded};
 use crate::config::spec::{Format, OnError};
 use crate::dimension::{Code, Fault};
@@ -128,6 +128,7 @@ impl Intake {
             Letter::Rows(label, rows) => self.take_rows(&label, &rows, now, arena, out),
             Letter::SnapshotEnd(label) => self.end_snapshot(&label, now, out),
             Letter::Truncate(truncate) => self.take_truncate(&truncate, now, out),
+            Letter::Notice(notice) => self.take_notice(notice, now, out),
         }
     }
 
@@ -200,7 +201,7 @@ impl Intake {
                     changes += 1;
                     work.place = Some((origin.partition, record.offset));
                     if !self.shard.state.is_known(handle)
-                        && let Some(fault) = self.check_placement(record, key, origin, &mapper).map_err(stopped)?
+                        && let Some(fault) = self.check_placement(record, key, origin, &mapper, out).map_err(stopped)?
                     {
                         Err(fault.into())
                     } else if self.shard.state.checkpoint.floors.is_empty() {
@@ -230,7 +231,15 @@ impl Intake {
                     self.rejects_in_a_row = 0;
                     report.inspect(|fault| self.report(record, origin, fault, true, out));
                 }
-                Err(Refusal::Fault(fault)) => self.reject(record, origin, &fault, out).map_err(stopped)?,
+                Err(Refusal::Fault(fault)) => {
+                    self.reject(record, origin, &fault, out).map_err(stopped)?;
+                    self.shard.count_as_present(
+                        binding,
+                        (mapper.source, &mut self.decoders[origin.source]),
+                        record,
+                        work,
+                    );
+                }
                 Err(Refusal::State(error)) => return Err(stopped(error.into())),
             }
         }
@@ -245,6 +254,7 @@ impl Intake {
         head_key: &[u8],
         origin: Origin<'_>,
         mapper: &Mapper<'a>,
+        out: &mut Outbox,
     ) -> Result<Option<Fault>, Halt> {
         let manifest = &self.shard.binding.manifest;
         if manifest.placement == Placement::ByKey {
@@ -260,9 +270,14 @@ impl Intake {
             Err(Undecoded::Fault(fault)) => return Ok(Some(fault)),
             Err(Undecoded::Registry(error)) => return Err(error.into()),
         };
+        let framing = self.shard.state.checkpoint.key_framing.or(self.shard.binding.manifest.key_framing);
         let cause = match key.filter(|key| *mapper.rules.member_key(key.row, mapper.arena) == head_key[1..]) {
             None => "has a Kafka key that is not its business key",
-            Some(key) if *self.shard.state.checkpoint.key_framing.get_or_insert(key.framing) == key.framing => {
+            Some(key) if framing.is_none_or(|framing| framing == key.framing) => {
+                self.shard.state.checkpoint.key_framing = Some(key.framing);
+                if framing.is_none() {
+                    Notice::Framing(key.framing).post(0..self.shard.binding.manifest.partitions, out);
+                }
                 return Ok(None);
             }
             Some(_) => "has its Kafka key written in another way than the records before it",

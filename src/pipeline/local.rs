@@ -62,6 +62,7 @@ impl LocalStore {
         shard.state.checkpoint.mark = Some(fastrand::i64(1..));
         shard.state.seal();
         shard.state.mark_committed();
-        shard.state.write_back(Default::default())
+        shard.state.write_back(Default::default())?;
+        shard.state.purge()
     }
 }

@@ -69,6 +69,13 @@ impl Router {
                     out.tally.ignored += 1;
                     continue;
                 }
+                // Its shard must count the member as present in the snapshot.
+                Err(Undecoded::Fault(_))
+                    if binding.manifest.awaits_snapshot.is_some()
+                        && let Ok(Some(key)) = self.decoder.key(record, &mapper) =>
+                {
+                    binding.manifest.partition_of(rules.member_key(key.row, arena))
+                }
                 Ok(Decoded::Truncate(_)) | Err(Undecoded::Fault(_)) => home,
                 Err(Undecoded::Registry(error)) => {
                     self.send(&Parcel { to: record.offset, ..parcel }, home, out);

@@ -139,6 +139,16 @@ impl Shard {
         events.clear();
         pages.clear();
         let mut member = self.state.fetched(handle, &head_key[1..], arena)?;
+        let screened;
+        let mut change = change;
+        if member.timeline.past.erased.is_some() || self.state.checkpoint.cutover.is_some() {
+            let Some(left) = self.screen(binding, change, &member, arena) else {
+                out.tally.replayed += 1;
+                return Ok(Taken { outcome: Outcome::Replayed, report: None });
+            };
+            screened = left;
+            change = &screened;
+        }
         if member.newest().is_none() {
             member.facts.output_partition = self.partition % binding.outputs[0].partitions;
         }
@@ -237,12 +247,26 @@ impl Shard {
 /// Adds all the events to the outbox or, if one is too large, none.
 #[inline]
 pub fn publish(binding: &Binding, events: &[Event<'_>], partition: i32, out: &mut Outbox) -> Result<(), Fault> {
+    let output = &binding.dimension.output;
+    let copy = output.copy.filter(|copy| *copy < binding.outputs.len());
+    publish_to(binding, events, partition, |kind| output.route(kind), copy, out)
+}
+
+/// Like `publish`, where `route` gives the index of each kind's topic, and `copy` that of one more for every change.
+#[inline]
+pub fn publish_to(
+    binding: &Binding,
+    events: &[Event<'_>],
+    partition: i32,
+    route: impl Fn(EventKind) -> Option<usize>,
+    copy: Option<usize>,
+    out: &mut Outbox,
+) -> Result<(), Fault> {
     let dimension = &binding.dimension;
     let before = (out.bytes.len(), out.messages.len());
     for event in events {
-        let Some(index) = dimension.output.route(event.kind) else { continue };
-        let copy =
-            dimension.output.copy.filter(|copy| *copy < binding.outputs.len() && event.kind != EventKind::Unchanged);
+        let Some(index) = route(event.kind) else { continue };
+        let copy = copy.filter(|_| event.kind != EventKind::Unchanged);
         let start = out.bytes.len();
         binding.encoder.write_key(event, &mut out.bytes);
         let key = start..out.bytes.len();

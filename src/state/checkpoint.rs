@@ -40,6 +40,14 @@ pub struct Checkpoint {
     /// In local state, random for each commit, so that a sink can tell which state its table has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mark: Option<i64>,
+    /// The time up to which an imported table has the sources' changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cutover: Option<i64>,
+    /// How many erasures the shard has applied. A disk that has been purged of fewer holds erased values.
+    pub erasures: u64,
+    /// By output partition.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub reminders: BTreeMap<i32, Reminder>,
 }
 
 /// What a shard remembers of one source's files.
@@ -52,7 +60,41 @@ pub struct Files {
     pub ended: u64,
 }
 
+/// When to write to an erased member's partitions again, so that the brokers close the segments with its old values.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reminder {
+    pub due: i64,
+    pub member: Vec<u8>,
+}
+
 impl Checkpoint {
+    pub fn encode(&self) -> Vec<u8> {
+        encode(self)
+    }
+
+    /// Takes on what another shard knows of the sources, for a shard that gets some of its members.
+    pub fn absorb(&mut self, other: &Self) {
+        let Self { offsets, files, cutover, reminders, floors, tombstones_delete, .. } = other;
+        for (topic, partitions) in offsets {
+            partitions.iter().for_each(|(partition, next)| self.advance(topic, *partition, *next));
+        }
+        for (source, theirs) in files {
+            let Files { time, begun, ended } = self.files.entry(source.clone()).or_insert(*theirs);
+            (*time, *begun, *ended) = (theirs.time.max(*time), theirs.begun.max(*begun), theirs.ended.max(*ended));
+        }
+        for (partition, theirs) in reminders {
+            if self.reminders.get(partition).is_none_or(|ours| ours.due < theirs.due) {
+                self.reminders.insert(*partition, theirs.clone());
+            }
+        }
+        // With the inboxes empty, every shard has had every truncate.
+        if floors.len() > self.floors.len() {
+            self.floors.clone_from(floors);
+        }
+        self.tombstones_delete.extend(tombstones_delete.clone());
+        self.cutover = self.cutover.max(*cutover);
+    }
+
     pub fn offset(&self, topic: &str, partition: i32) -> Option<i64> {
         self.offsets.get(topic)?.get(&partition).copied()
     }

@@ -25,6 +25,11 @@ pub trait Disk: Debug + Send + Sync {
 
     fn clear(&self, area: Area) -> Result<(), StateError>;
 
+    /// Removes from the files every value between two keys, both included, that has been replaced or deleted.
+    fn purge(&self, _area: Area, _first: &[u8], _last: &[u8]) -> Result<(), StateError> {
+        Ok(())
+    }
+
     /// The areas that hold anything.
     fn areas(&self) -> Result<Vec<Area>, StateError>;
 }

@@ -15,6 +15,8 @@ pub enum Key<'k> {
     Page(&'k [u8], u32),
     /// `3`. On disk only: how much of the changelog the disk holds.
     Progress,
+    /// `8`. On disk only: how many of the shard's erasures its files have been purged of.
+    Purged,
 }
 
 impl<'k> Key<'k> {
@@ -25,6 +27,7 @@ impl<'k> Key<'k> {
             Self::Head(member) => (1, member, None),
             Self::Page(member, page) => (2, member, Some(page.to_be_bytes())),
             Self::Progress => (3, &[][..], None),
+            Self::Purged => (8, &[][..], None),
         };
         let page = page.as_slice().as_flattened();
         let key = arena.alloc_slice_fill_copy(1 + member.len() + page.len(), kind);
@@ -39,6 +42,7 @@ impl<'k> Key<'k> {
             [1, member @ ..] => Some(Self::Head(member)),
             [2, member @ .., a, b, c, d] => Some(Self::Page(member, u32::from_be_bytes([*a, *b, *c, *d]))),
             [3] => Some(Self::Progress),
+            [8] => Some(Self::Purged),
             _ => None,
         }
     }

@@ -24,8 +24,14 @@ pub struct Manifest {
     pub lineage: u64,
     pub partitions: i32,
     pub placement: Placement,
+    /// How a direct source wrote its Kafka keys when the dimension was made, if it had any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_framing: Option<u32>,
     /// The changelog, the inbox and the sources, by name.
     pub topics: BTreeMap<String, KnownTopic>,
+    /// An import's cutover time, until the members that a connector's snapshot lacks have been looked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaits_snapshot: Option<i64>,
     key: Vec<KeyPart>,
     order: Order,
     grain: Grain,
@@ -70,6 +76,12 @@ pub struct Layout {
     pub(super) supplied: Vec<bool>,
 }
 
+impl Layout {
+    pub fn slot(&self, column: usize) -> usize {
+        self.slot_of_column[column]
+    }
+}
+
 impl Manifest {
     pub fn new(dimension: &Dimension, lineage: u64, partitions: i32, placement: Placement) -> Self {
         let rules = &dimension.rules;
@@ -83,6 +95,8 @@ impl Manifest {
             partitions,
             placement,
             topics: BTreeMap::new(),
+            key_framing: None,
+            awaits_snapshot: None,
             key: key_parts(rules, |column| column),
             order: rules.order,
             grain: rules.grain,
@@ -142,6 +156,11 @@ impl Manifest {
         }
         let supplied = rules.columns.iter().map(|column| column.kind.is_supplied()).collect();
         Layout { slot_of_column, column_of_slot, supplied }
+    }
+
+    /// The slots that have held a column of this name, also if it has been dropped since.
+    pub fn slots_named(&self, name: &str) -> Vec<usize> {
+        (0..self.slots.len()).filter(|slot| self.slots[*slot].name == name).collect()
     }
 
     pub fn area(&self, partition: i32) -> Area {

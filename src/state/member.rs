@@ -1,8 +1,9 @@
 //! The stored form of a member: a head, and pages of older entries.
 //!
 //! ```text
-//! head     format, parts, newest time, number, keys had, output partition, [paging], [forgotten before], marks, run
-//! arrival  source, partition, offset; in a head that has one, it comes before the marks
+//! head     format, parts, newest time, number, keys had, output partition, [paging], [forgotten before], [arrival],
+//!          [erased], marks, run
+//! arrival  source, partition, offset
 //! page     format, newest time, run
 //! mark     source, count of position numbers (+ 8 with a snapshot, + 16 if it has left, + 64 with a read), the numbers,
 //!          commit time, [read], [snapshot]
@@ -15,9 +16,9 @@
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
-use super::bytes::{Reader, put_signed, put_unsigned};
+use super::bytes::{Reader, put_bytes, put_signed, put_unsigned};
 use super::run::{anchor, read_entry, write_entry};
-use super::{FORMAT, Key, Layout, ShardState, StateError, check_format};
+use super::{Erased, FORMAT, Key, Layout, ShardState, StateError, check_format};
 use crate::dimension::{Arrival, Cell, Entry, Facts, Mark, Member, Read, Rules, SourceId, Timeline, forget};
 
 /// A run is sealed into a page once its older entries outgrow both this and its row, which each page repeats.
@@ -26,6 +27,7 @@ const RUN_BYTES: usize = 192;
 const HAS_PAGES: u64 = 1;
 const HAS_FORGOTTEN: u64 = 1 << 1;
 const HAS_ARRIVAL: u64 = 1 << 4;
+const HAS_ERASED: u64 = 1 << 2;
 const MARK_HAS_SNAPSHOT: u8 = 8;
 const MARK_HAS_LEFT: u8 = 16;
 const MARK_HAS_READ: u8 = 64;
@@ -42,6 +44,7 @@ pub struct Edit<'a> {
 /// Decodes a member's entries as they are asked for. If that fails it ends early, and `check` says why.
 #[derive(Debug)]
 pub struct StoredPast<'a, 's> {
+    pub erased: Option<Erased<'a>>,
     state: &'s ShardState,
     arena: &'a Bump,
     member_key: &'a [u8],
@@ -72,7 +75,8 @@ impl<'a, 's> StoredPast<'a, 's> {
         arena: &'a Bump,
     ) -> Result<StoredMember<'a, 's>, StateError> {
         let (paging, rest, last) = (Paging::default(), Reader(&[]), anchor(0));
-        let mut past = Self { state, arena, member_key, paging, unread_pages: 0, rest, last, error: None };
+        let mut past =
+            Self { erased: None, state, arena, member_key, paging, unread_pages: 0, rest, last, error: None };
         let (mut facts, mut marks) = (Facts::default(), ArenaVec::new_in(arena));
         if let Some((format, head)) = head.split_first() {
             check_format(*format)?;
@@ -155,7 +159,7 @@ impl<'a, 's> StoredPast<'a, 's> {
             paging.thin_at = paging.pages + (paging.pages - paging.thinned).max(1);
         }
         scratch.clear();
-        write_head(facts, marks, &paging, newest.time, scratch);
+        write_head(facts, marks, &paging, past.erased, newest.time, scratch);
         write_run(newest, &older, layout, scratch);
         Ok(arena.alloc_slice_copy(scratch))
     }
@@ -178,6 +182,9 @@ impl<'a, 's> StoredPast<'a, 's> {
             let source = SourceId(u16::from_be_bytes([bytes.byte()?, bytes.byte()?]));
             facts.changed_by =
                 Some(Arrival { source, partition: bytes.signed()?.try_into().ok()?, offset: bytes.signed()? });
+        }
+        if parts & HAS_ERASED != 0 {
+            self.erased = Some(Erased(bytes.bytes()??));
         }
         for _ in 0..bytes.unsigned()? {
             let source = SourceId(u16::from_be_bytes([bytes.byte()?, bytes.byte()?]));
@@ -230,11 +237,19 @@ impl<'a> Iterator for StoredPast<'a, '_> {
 }
 
 #[inline]
-fn write_head(facts: &Facts, marks: &[Mark], paging: &Paging, time: i64, out: &mut Vec<u8>) {
+fn write_head(
+    facts: &Facts,
+    marks: &[Mark],
+    paging: &Paging,
+    erased: Option<Erased<'_>>,
+    time: i64,
+    out: &mut Vec<u8>,
+) {
     out.push(FORMAT);
     let has_pages = if paging.pages > 0 { HAS_PAGES } else { 0 };
     let has_arrival = facts.changed_by.map_or(0, |_| HAS_ARRIVAL);
-    put_unsigned(has_pages | has_arrival | facts.forgotten_before.map_or(0, |_| HAS_FORGOTTEN), out);
+    let has_erased = erased.map_or(0, |_| HAS_ERASED);
+    put_unsigned(has_pages | has_arrival | has_erased | facts.forgotten_before.map_or(0, |_| HAS_FORGOTTEN), out);
     put_signed(time, out);
     put_signed(facts.number, out);
     put_signed(facts.keys_had, out);
@@ -247,6 +262,7 @@ fn write_head(facts: &Facts, marks: &[Mark], paging: &Paging, time: i64, out: &m
         out.extend(source.0.to_be_bytes());
         [partition.into(), offset].into_iter().for_each(|number| put_signed(number, out));
     }
+    erased.inspect(|erased| put_bytes(Some(erased.0), out));
     put_unsigned(marks.len() as u64, out);
     for mark in marks {
         let length = mark.position.0.iter().rposition(|number| *number != 0).map_or(0, |last| last + 1);

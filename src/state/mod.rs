@@ -7,6 +7,7 @@ pub mod bytes;
 mod cache;
 mod checkpoint;
 mod disk;
+mod erased;
 mod key;
 mod known_topic;
 mod manifest;
@@ -17,8 +18,9 @@ mod shard;
 mod undo;
 
 pub use cache::{Handle, prefetch};
-pub use checkpoint::{Checkpoint, Files};
+pub use checkpoint::{Checkpoint, Files, Reminder};
 pub use disk::{Area, Disk, MemoryDisk};
+pub use erased::Erased;
 pub use key::{Key, MAX_KEY_BYTES};
 pub use known_topic::KnownTopic;
 pub use manifest::{Layout, Manifest, Placement};

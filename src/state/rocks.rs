@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, ErrorKind, IngestExternalFileOptions,
-    LogLevel, Options, ReadOptions, SstFileWriter, WriteBatch, WriteOptions,
+    BlockBasedIndexType, BlockBasedOptions, BottommostLevelCompaction, Cache, CompactOptions, DB, DBCompressionType,
+    ErrorKind, IngestExternalFileOptions, LogLevel, Options, ReadOptions, SstFileWriter, WriteBatch, WriteOptions,
 };
 
 use super::{Area, Disk, StateError};
@@ -134,7 +134,20 @@ impl Disk for Rocks {
         let mut batch = WriteBatch::default();
         batch.delete_range(prefix(area), end_of(area));
         self.write_durably(batch)?;
-        Ok(self.db.delete_file_in_range(prefix(area), end_of(area))?)
+        self.db.delete_file_in_range(prefix(area), end_of(area))?;
+        // No later erasure will reach these values.
+        self.purge(area, &[], &[u8::MAX])
+    }
+
+    fn purge(&self, area: Area, first: &[u8], last: &[u8]) -> Result<(), StateError> {
+        // This also ends the log that the old values were written to.
+        self.db.flush()?;
+        let mut thorough = CompactOptions::default();
+        thorough.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
+        let [first, last] = [first, last].map(|key| [&prefix(area), key].concat());
+        self.db.compact_range_opt(Some(first), Some(last), &thorough);
+        // A compaction has no result, but one that fails stops the database.
+        Ok(self.db.flush()?)
     }
 
     fn areas(&self) -> Result<Vec<Area>, StateError> {

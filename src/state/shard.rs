@@ -21,6 +21,9 @@ pub struct ShardState {
     cache: Cache,
     /// Whether a head that is not in the cache can be on disk.
     disk_has_more: bool,
+    /// How many erasures the disk's files have been purged of, and the members of those since that were made here.
+    purged: u64,
+    unpurged: Vec<Box<[u8]>>,
 }
 
 /// How much of the changelog a disk holds.
@@ -39,8 +42,9 @@ impl ShardState {
             disk_has_more = true;
             false
         })?;
-        let mut state =
-            Self { checkpoint: Checkpoint::default(), disk, area, layout, cache: Cache::default(), disk_has_more };
+        let (checkpoint, cache, purged, unpurged) = Default::default();
+        let mut state = Self { checkpoint, disk, area, layout, cache, disk_has_more, purged, unpurged };
+        state.purged = state.read_json(Key::Purged)?.unwrap_or(0);
         state.load_checkpoint()?;
         Ok(state)
     }
@@ -56,6 +60,7 @@ impl ShardState {
     /// Forgets everything, in the cache and on disk.
     pub fn clear(&mut self) -> Result<(), StateError> {
         (self.checkpoint, self.cache, self.disk_has_more) = Default::default();
+        (self.purged, self.unpurged) = Default::default();
         self.disk.clear(self.area)
     }
 
@@ -65,7 +70,9 @@ impl ShardState {
         for (keys, values) in keys.chunks(256).zip(values.chunks(256)) {
             self.cache.warm(keys);
             for (key, value) in keys.iter().zip(values) {
-                if key.len() > 2 * MAX_KEY_BYTES || Key::decode(key).is_none_or(|key| key == Key::Progress) {
+                if key.len() > 2 * MAX_KEY_BYTES
+                    || Key::decode(key).is_none_or(|key| matches!(key, Key::Progress | Key::Purged))
+                {
                     return Err(StateError::Damaged);
                 }
                 let (handle, _) = self.cache.find_or_add(key);
@@ -151,6 +158,14 @@ impl ShardState {
         })
     }
 
+    /// Visits each head and page on disk, with its member's business key, until `visit` returns false.
+    pub fn scan_records(&self, mut visit: impl FnMut(&[u8], &[u8], &[u8]) -> bool) -> Result<(), StateError> {
+        self.disk.scan(self.area, &[], &mut |key, value| match Key::decode(key) {
+            Some(Key::Head(member_key) | Key::Page(member_key, _)) => visit(member_key, key, value),
+            _ => true,
+        })
+    }
+
     /// A record's value, which is empty if there is none.
     pub fn get<'a>(&self, key: &[u8], arena: &'a Bump) -> Result<&'a [u8], StateError> {
         if let Some(handle) = self.cache.find(key) {
@@ -198,6 +213,36 @@ impl ShardState {
         self.disk.write(self.area, &mut self.cache.dirty().chain([(Key::Progress.encode(&arena), &*progress)]))?;
         self.cache.mark_clean();
         Ok(())
+    }
+
+    pub fn note_erasure(&mut self, member_key: &[u8]) {
+        self.checkpoint.erasures += 1;
+        self.unpurged.push(member_key.into());
+    }
+
+    pub fn awaits_purge(&self) -> bool {
+        self.checkpoint.erasures > self.purged
+    }
+
+    /// Takes erased values out of the disk's files. Write back first.
+    pub fn purge(&mut self) -> Result<(), StateError> {
+        if !self.awaits_purge() {
+            return Ok(());
+        }
+        let (arena, members) = (Bump::new(), std::mem::take(&mut self.unpurged));
+        // Which members is not known after a restart, nor for erasures that came through the changelog.
+        if self.purged + members.len() as u64 != self.checkpoint.erasures {
+            self.disk.purge(self.area, &[], &[u8::MAX])?;
+        }
+        for member in &members {
+            for (first, last) in
+                [(Key::Head(member), Key::Head(member)), (Key::Page(member, 0), Key::Page(member, u32::MAX))]
+            {
+                self.disk.purge(self.area, first.encode(&arena), last.encode(&arena))?;
+            }
+        }
+        self.purged = self.checkpoint.erasures;
+        self.disk.write(self.area, &mut [(Key::Purged.encode(&arena), &*checkpoint::encode(&self.purged))].into_iter())
     }
 
     pub fn cached_bytes(&self) -> usize {

@@ -24,7 +24,7 @@ pub fn carry_on(cluster: &Cluster, dimension: &Arc<Dimension>) -> Result<Vec<Str
             let cause = format!("topic {changelog} has been deleted");
             return Err(ServiceError::Refused(super::accident::incomplete(true, &cause)));
         }
-        setup::create_internal_topics(cluster, &stored)?;
+        setup::create_internal_topics(cluster, dimension, &stored)?;
         let (mut amended, mut accepted) = (stored.clone(), Vec::new());
         note_topics(cluster, dimension, &mut amended)?;
         for topic in dimension.sources.iter().filter_map(|source| source.spec.topic.as_ref()).chain([&inbox]) {

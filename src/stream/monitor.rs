@@ -32,7 +32,7 @@ pub struct CatchUp {
 impl Standing {
     pub fn read(cluster: &Cluster, shared: &Shared) -> Result<Self, KafkaError> {
         let inputs = shared.topology.dimensions.iter().enumerate().flat_map(|(dimension, deployed)| {
-            let sources = deployed.source_topics().map(move |(_, topic)| (dimension, topic, false));
+            let sources = shared.topology.read_sources(deployed).map(move |topic| (dimension, topic, false));
             sources.chain([(dimension, &*deployed.inbox, true)])
         });
         let inputs: Vec<_> = inputs.collect();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::monitor::{CatchUp, Standing};
+use super::moving::Reconciler;
 use super::shared::Ending;
 use super::watch::{Abandoned, Orphans, TopicWatch};
 use super::{Budget, KafkaLink, ServiceError, Shared, Status, Topology, Worker};
@@ -82,10 +83,18 @@ impl Service {
     }
 
     pub fn run(&self, until: Until) -> Result<Ending, ServiceError> {
+        let mut reconcilers = Reconciler::all(&self.shared.topology);
+        if until == Until::CaughtUp {
+            let goes_on = || !self.shared.is_ending();
+            reconcilers.drain(..).try_for_each(|reconciler| reconciler.look_once(&self.cluster, &goes_on))?;
+        }
         let at_start = (until == Until::CaughtUp).then(|| Standing::read(&self.cluster, &self.shared)).transpose()?;
         tracing::info!(workers = self.names.len(), dimensions = self.shared.topology.dimensions.len(), "running");
         std::thread::scope(|scope| {
             let _end = EndOnDrop(&self.shared);
+            for reconciler in reconcilers {
+                scope.spawn(move || reconciler.watch(&self.cluster, &|| !self.shared.is_ending()));
+            }
             let spawn = |index| {
                 let thread = std::thread::Builder::new().name(format!("worker-{index}"));
                 thread

@@ -1,14 +1,12 @@
 //! The step before any worker starts: agrees each dimension's manifest, and creates and checks its topics.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
-
-use bumpalo::Bump;
 
 use super::accident::{incomplete, note_topics};
 use super::catalog::Catalog;
-use super::{Deployed, ServiceError};
-use crate::codec::{Decoded, Decoder, Encoder, Mapper, Undecoded};
+use super::purging::TopicKind;
+use super::{Deployed, ServiceError, placement};
+use crate::codec::Encoder;
 use crate::config::spec::Envelope;
 use crate::config::{Dimension, require};
 use crate::kafka::{Cluster, KafkaError, Reader, TopicSettings};
@@ -17,15 +15,11 @@ use crate::state::{Manifest, Placement};
 
 /// For a dimension with no source topic to go by.
 const DEFAULT_PARTITIONS: i32 = 4;
-/// How many records of a Debezium topic are searched for one that shows how it is keyed.
-const SAMPLE_RECORDS: usize = 1000;
 
 /// Room for the largest record that is read, with headers. Managed services allow this much.
 const ROOMY: (&str, &str) = ("max.message.bytes", "8388608");
 const COMPACT: (&str, &str) = ("cleanup.policy", "compact");
-/// Keeps the newest records in order for readers that are a little behind.
-const COMPACTION_LAG: (&str, &str) = ("min.compaction.lag.ms", "3600000");
-const CHANGELOG: [(&str, &str); 4] = [COMPACT, COMPACTION_LAG, ROOMY, ("segment.bytes", "268435456")];
+const CHANGELOG: [(&str, &str); 3] = [COMPACT, ROOMY, ("segment.bytes", "268435456")];
 const INBOX: [(&str, &str); 5] = [
     ("cleanup.policy", "delete"),
     ("retention.ms", "-1"),
@@ -33,8 +27,7 @@ const INBOX: [(&str, &str); 5] = [
     ROOMY,
     ("segment.bytes", "67108864"),
 ];
-const OUTPUT: [(&str, &str); 2] = [COMPACT, ("min.compaction.lag.ms", "86400000")];
-const DEAD_LETTERS: [(&str, &str); 3] = [("cleanup.policy", "delete"), ("retention.ms", "1209600000"), ROOMY];
+const DEAD_LETTERS: [(&str, &str); 2] = [("cleanup.policy", "delete"), ROOMY];
 
 /// Readies dimensions for use, creating those that are new and following what has changed in the config.
 pub fn deploy(cluster: &Cluster, dimensions: &[Arc<Dimension>]) -> Result<Vec<Deployed>, ServiceError> {
@@ -57,7 +50,9 @@ pub fn deploy(cluster: &Cluster, dimensions: &[Arc<Dimension>]) -> Result<Vec<De
             return dimensions
                 .iter()
                 .zip(manifests)
-                .map(|(dimension, manifest)| bind(cluster, dimension, manifest))
+                .map(|(dimension, manifest)| {
+                    check_placement(dimension, &manifest).and_then(|()| bind(cluster, dimension, manifest))
+                })
                 .collect();
         }
         // A widened column cannot be narrowed again, so the registry must have its say before the change is stored.
@@ -66,11 +61,29 @@ pub fn deploy(cluster: &Cluster, dimensions: &[Arc<Dimension>]) -> Result<Vec<De
     }
 }
 
+fn check_placement(dimension: &Dimension, manifest: &Manifest) -> Result<(), ServiceError> {
+    let name = &dimension.name;
+    if let Placement::Direct { topic } = &manifest.placement {
+        require!(
+            direct_topic(dimension) == Some(topic),
+            "dimension `{name}` follows the partitions of topic {topic}, so that must stay its only source and stay \
+             keyed. Run `dimstream reshard` to place its members by key"
+        );
+    }
+    Ok(())
+}
+
 /// Creates a generation's changelog and inbox, which must be empty if they exist.
-pub fn create_internal_topics(cluster: &Cluster, manifest: &Manifest) -> Result<(), ServiceError> {
+pub fn create_internal_topics(
+    cluster: &Cluster,
+    dimension: &Dimension,
+    manifest: &Manifest,
+) -> Result<(), ServiceError> {
     let [changelog, inbox] = Deployed::internal_topics(&cluster.settings.spec().group, manifest);
-    for (topic, settings) in [(changelog, &CHANGELOG[..]), (inbox, &INBOX[..])] {
-        let partitions = cluster.ensure_topic(&topic, manifest.partitions, settings)?;
+    for (topic, kind, settings) in
+        [(changelog, TopicKind::Changelog, &CHANGELOG[..]), (inbox, TopicKind::Inbox, &INBOX[..])]
+    {
+        let partitions = kind.create(cluster, dimension, &topic, manifest.partitions, settings)?;
         if partitions != manifest.partitions {
             let wanted = manifest.partitions;
             return refuse(format!("topic {topic} has {partitions} partitions, but needs {wanted}; delete it"));
@@ -82,13 +95,6 @@ pub fn create_internal_topics(cluster: &Cluster, manifest: &Manifest) -> Result<
 /// Checks a dimension's topics, and creates those of its output that are missing.
 pub fn bind(cluster: &Cluster, dimension: &Arc<Dimension>, manifest: Manifest) -> Result<Deployed, ServiceError> {
     let (group, name) = (&cluster.settings.spec().group, &dimension.name);
-    if let Placement::Direct { topic } = &manifest.placement {
-        require!(
-            direct_topic(dimension) == Some(topic),
-            "dimension `{name}` follows the partitions of topic {topic}, so that must stay its only source and stay \
-             keyed. Run `dimstream reshard` to place its members by key"
-        );
-    }
     let [changelog, inbox] = Deployed::internal_topics(group, &manifest);
     let mut internal_bytes = usize::MAX;
     for (topic, needs) in [(&changelog, &[COMPACT][..]), (&inbox, &INBOX[..3])] {
@@ -105,15 +111,19 @@ pub fn bind(cluster: &Cluster, dimension: &Arc<Dimension>, manifest: Manifest) -
         }
         internal_bytes = internal_bytes.min(max_bytes(&settings));
     }
-    let output = |topic: &String, partitions, settings: &[_]| -> Result<_, KafkaError> {
-        let partitions = cluster.ensure_topic(topic, partitions, settings)?;
+    let output = |topic: &String, kind: TopicKind, partitions, settings: &[_]| -> Result<_, KafkaError> {
+        let partitions = kind.create(cluster, dimension, topic, partitions, settings)?;
         Ok(OutputTopic { partitions, max_bytes: max_bytes(&cluster.topic_settings(topic)?) })
     };
-    let outputs = dimension.output.topics.iter().map(|topic| output(topic, manifest.partitions, &OUTPUT));
+    let outputs = dimension
+        .output
+        .topics
+        .iter()
+        .map(|topic| output(topic, TopicKind::Output, manifest.partitions, &[COMPACT][..]));
     let binding = Binding {
         outputs: outputs.collect::<Result<_, _>>()?,
-        dead_letters: output(&dimension.output.dead_letters, 1, &DEAD_LETTERS)?,
         encoder: Encoder::for_topics(dimension)?,
+        dead_letters: output(&dimension.output.dead_letters, TopicKind::DeadLetters, 1, &DEAD_LETTERS)?,
         dimension: dimension.clone(),
         manifest,
         internal_bytes,
@@ -137,27 +147,26 @@ pub fn direct_topic(dimension: &Dimension) -> Option<&String> {
     source.spec.topic.as_ref().filter(|_| keyed && key.all(|comparison| !comparison.ignore_case && !comparison.trim))
 }
 
+/// How many partitions a dimension gets when its members are placed by key.
+pub fn partitions_by_key(cluster: &Cluster, dimension: &Dimension) -> Result<i32, KafkaError> {
+    let mut most = None;
+    for topic in dimension.sources.iter().filter_map(|source| source.spec.topic.as_ref()) {
+        most = most.max(cluster.partition_count(topic)?);
+    }
+    Ok(dimension.spec.partitions.map(|count| count.get().into()).or(most).unwrap_or(DEFAULT_PARTITIONS))
+}
+
 /// The first manifest of a dimension that the catalog does not know, with its internal topics made.
 fn create(cluster: &Cluster, reader: &Reader, dimension: &Dimension) -> Result<Manifest, ServiceError> {
-    let mut most_partitions = None;
-    for topic in dimension.sources.iter().filter_map(|source| source.spec.topic.as_ref()) {
-        most_partitions = most_partitions.max(cluster.partition_count(topic)?);
-    }
-    let lineage = fastrand::u64(1..);
-    let manifest = match direct_topic(dimension).zip(most_partitions) {
-        Some((topic, partitions)) if is_keyed(cluster, reader, dimension, topic)? => {
-            Manifest::new(dimension, lineage, partitions, Placement::Direct { topic: topic.clone() })
+    let (lineage, topic) = (fastrand::u64(1..), direct_topic(dimension));
+    let direct = topic.map(|topic| placement::judge(cluster, reader, dimension, topic)).transpose()?.flatten();
+    let mut manifest = match topic.zip(direct) {
+        Some((topic, direct)) => {
+            Manifest::new(dimension, lineage, direct.partitions, Placement::Direct { topic: topic.clone() })
         }
-        _ => {
-            let chosen = dimension.spec.partitions.map(|count| count.get().into());
-            Manifest::new(
-                dimension,
-                lineage,
-                chosen.or(most_partitions).unwrap_or(DEFAULT_PARTITIONS),
-                Placement::ByKey,
-            )
-        }
+        None => Manifest::new(dimension, lineage, partitions_by_key(cluster, dimension)?, Placement::ByKey),
     };
+    manifest.key_framing = direct.and_then(|direct| direct.key_framing);
     let (group, name) = (&cluster.settings.spec().group, &dimension.name);
     let [changelog, _] = Deployed::internal_topics(group, &manifest);
     for topic in [&changelog, &dimension.output.topics[0]] {
@@ -170,39 +179,12 @@ fn create(cluster: &Cluster, reader: &Reader, dimension: &Dimension) -> Result<M
             )), Ok);
         }
     }
-    create_internal_topics(cluster, &manifest)?;
+    create_internal_topics(cluster, dimension, &manifest)?;
     Ok(manifest)
 }
 
-/// Whether a topic's Kafka key is the business key. It is taken to be where no record shows otherwise, and each new
-/// member is checked as it comes.
-fn is_keyed(cluster: &Cluster, reader: &Reader, dimension: &Dimension, topic: &str) -> Result<bool, ServiceError> {
-    let (rules, source) = (&dimension.rules, &*dimension.sources[0]);
-    let (mut decoder, mut keyed, mut sampled) = (Decoder::new(source), true, 0);
-    if source.spec.keyed.is_some() {
-        return Ok(true);
-    }
-    reader.read_ranges(&cluster.topic_extents(topic)?, |_, records| {
-        for record in records {
-            let mapper = Mapper { rules, source, arena: &Bump::new() };
-            match decoder.decode(record, &mapper, 0).and_then(|decoded| Ok((decoded, decoder.key(record, &mapper)?))) {
-                Ok((Decoded::Change(change), key)) => {
-                    let member = rules.member_key(change.row, mapper.arena);
-                    keyed = key.is_some_and(|key| rules.member_key(key.row, mapper.arena) == member);
-                    return Ok(ControlFlow::Break(()));
-                }
-                Err(Undecoded::Registry(error)) => return Err(ServiceError::from(error)),
-                _ => {}
-            }
-        }
-        sampled += records.len();
-        Ok(if sampled < SAMPLE_RECORDS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-    })?;
-    Ok(keyed)
-}
-
 /// A key in another format is another Kafka key, so neither compaction nor an erasure would reach the old records.
-fn check_encoding(cluster: &Cluster, stored: &Manifest, dimension: &Dimension) -> Result<(), ServiceError> {
+pub(super) fn check_encoding(cluster: &Cluster, stored: &Manifest, dimension: &Dimension) -> Result<(), ServiceError> {
     let ((topic, was), (new_topic, is)) = (&stored.output, &dimension.output_encoding());
     require!(
         topic != new_topic || was == is || cluster.topic_extents(topic)?.iter().all(|(_, held)| held.is_empty()),

@@ -127,6 +127,16 @@ impl Task {
         keeper.restoring.as_ref().map_or(0, |restoring| restoring.changelog_end - keeper.changelog_next)
     }
 
+    /// Lets a running shard write what the purge of its erasures needs by now.
+    pub fn heed_reminders(&mut self, now: i64) -> Result<(), Halt> {
+        if let Phase::Keeping(keeper) = &mut self.phase
+            && keeper.restoring.is_none()
+        {
+            self.uncommitted |= keeper.intake.shard.heed_reminders(now, &mut self.outbox)?;
+        }
+        Ok(())
+    }
+
     /// Drops all that the task holds, committed or not.
     pub fn restart(&mut self, not_before: Duration) {
         (self.phase, self.outbox, self.uncommitted) = (Phase::Waiting(not_before), Outbox::default(), false);
@@ -322,7 +332,7 @@ impl Keeper {
             self.saved_at = self.current_at;
         }
         self.unsaved = 0;
-        Ok(())
+        self.state().purge()
     }
 
     /// Keeps the disk of a quiet shard from looking stale after a crash. Nothing may be uncommitted.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::kafka::Partition;
-use crate::pipeline::Binding;
+use crate::kafka::{KafkaError, Partition, Producer};
+use crate::pipeline::{Binding, Destination, Outbox};
 use crate::state::{Manifest, Placement};
 
 #[derive(Debug)]
@@ -55,6 +55,17 @@ impl Topology {
         Self { dimensions, duties }
     }
 
+    /// For applying the letters that one dimension has, and reading no source.
+    pub fn of_inbox(deployed: Deployed) -> Self {
+        let duties = [(deployed.inbox.clone(), vec![Duty { dimension: 0, role: Role::Inbox }])].into();
+        Self { dimensions: vec![deployed], duties }
+    }
+
+    /// Those of a dimension's source topics that the group reads.
+    pub fn read_sources<'t>(&'t self, deployed: &'t Deployed) -> impl Iterator<Item = &'t str> {
+        deployed.source_topics().map(|(_, topic)| topic).filter(|topic| self.duties.contains_key(*topic))
+    }
+
     pub fn subscription(&self) -> Vec<&str> {
         self.duties.keys().map(|topic| &**topic).collect()
     }
@@ -96,6 +107,26 @@ impl Deployed {
 
     pub fn inbox_partition(&self, index: i32) -> Partition {
         Partition { topic: self.inbox.clone(), index }
+    }
+
+    pub fn topic(&self, destination: Destination) -> &str {
+        match destination {
+            Destination::Output(index) => &self.binding.dimension.output.topics[index],
+            Destination::Inbox => &self.inbox,
+        }
+    }
+
+    /// Produces an outbox's messages, for a command that works outside the service.
+    pub fn send(&self, out: &mut Outbox, producer: &mut Producer) -> Result<(), KafkaError> {
+        for message in &out.messages {
+            producer.send(
+                self.topic(message.destination),
+                message.partition,
+                &[(out.key(message), out.value(message))],
+            )?;
+        }
+        out.clear();
+        Ok(())
     }
 
     pub fn least_topic_bytes(&self) -> usize {

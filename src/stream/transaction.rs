@@ -10,7 +10,6 @@ use super::task::{Phase, Task};
 use super::topology::Role;
 use super::{Link, Shared};
 use crate::kafka::{KafkaError, Partition};
-use crate::pipeline::Destination;
 use crate::state::prefetch;
 
 /// The batch call is given this many records at a time, so that their bytes are still in the processor's cache.
@@ -32,10 +31,7 @@ impl Transaction {
         }
         let (out, binding) = (&task.outbox, &task.deployed.binding);
         for run in out.messages.chunk_by(|a, b| (a.destination, a.partition) == (b.destination, b.partition)) {
-            let topic = match run[0].destination {
-                Destination::Output(index) => &binding.dimension.output.topics[index],
-                Destination::Inbox => &*task.deployed.inbox,
-            };
+            let topic = task.deployed.topic(run[0].destination);
             let records = run.iter().map(|message| (out.key(message), out.value(message)));
             send_all(topic, run[0].partition, records, link)?;
         }

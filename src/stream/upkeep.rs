@@ -14,6 +14,9 @@ pub struct Budget {
 /// Returns how many bytes the caches hold afterwards.
 pub fn keep_within(budget: Budget, tasks: &mut [Task]) -> Result<usize, StateError> {
     let mut keepers: Vec<&mut Keeper> = tasks.iter_mut().filter_map(Task::keeper).collect();
+    for keeper in keepers.iter_mut().filter(|keeper| keeper.intake.shard.state.awaits_purge()) {
+        keeper.write_back()?;
+    }
     let cached = |keeper: &&mut Keeper| keeper.intake.shard.state.cached_bytes();
     while keepers.iter().map(|keeper| keeper.unsaved).sum::<u64>() > budget.unsaved_records
         && let Some(keeper) = keepers.iter_mut().max_by_key(|keeper| keeper.unsaved)

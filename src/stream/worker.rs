@@ -113,6 +113,9 @@ impl<L: Link> Worker<L> {
         if std::mem::take(&mut self.rearranged) {
             self.reading.follow(&self.tasks, &mut self.link)?;
         }
+        for (index, task) in self.tasks.iter_mut().enumerate() {
+            task.heed_reminders(self.link.now()).map_err(|halt| Interruption::Unsound(index, halt))?;
+        }
         self.commit()?;
         self.tasks.iter_mut().filter_map(Task::keeper).try_for_each(Keeper::write_back_hourly)?;
         let cached = upkeep::keep_within(self.shared.budget, &mut self.tasks)?;

@@ -4,6 +4,7 @@ mod compare;
 pub mod database;
 mod dialect;
 mod error;
+pub mod import;
 mod row;
 pub mod sink;
 mod spool;

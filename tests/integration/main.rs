@@ -16,5 +16,6 @@ mod deployment;
 mod examples;
 mod files;
 mod init;
+mod moves;
 mod service;
 mod sink;

@@ -5,10 +5,11 @@ use crate::dimension::calendar::{EARLIEST, LATEST};
 use crate::dimension::{Action, Code, Fault, Position, Raw};
 
 /// The members of `source` that matter, in the order in which `Envelope::new` takes them.
-pub const SOURCE_FIELDS: [&str; 13] = [
+pub const SOURCE_FIELDS: [&str; 14] = [
     "ts_ms",
     "ts_us",
     "commit_ts_ms",
+    "snapshot",
     "sequence",
     "file",
     "pos",
@@ -28,6 +29,8 @@ pub struct Envelope {
     pub committed: Option<i64>,
     /// Whether `before` shows the row as it was. PostgreSQL's can hold zeros in place of what it did not log.
     pub trusts_before: bool,
+    /// Whether this is the last row that a snapshot has of its table.
+    pub ends_snapshot: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,8 +49,13 @@ pub enum Image {
 }
 
 impl Envelope {
-    pub const MESSAGE: Self =
-        Self { operation: Operation::Message, position: Position([0; 6]), committed: None, trusts_before: false };
+    pub const MESSAGE: Self = Self {
+        operation: Operation::Message,
+        position: Position([0; 6]),
+        committed: None,
+        trusts_before: false,
+        ends_snapshot: false,
+    };
 
     #[inline]
     pub fn new(op: Raw<'_>, has_after: bool, source: &[Raw<'_>; SOURCE_FIELDS.len()]) -> Result<Self, Fault> {
@@ -66,7 +74,7 @@ impl Envelope {
             }
             _ => return Err(Code::BadEnvelope.because("`op` is none of c, r, u, d, t and m")),
         };
-        let [millis, micros, commit_millis, log @ ..] = source;
+        let [millis, micros, commit_millis, snapshot, log @ ..] = source;
         let from_millis = |millis: &Raw<'_>| millis.as_i64()?.checked_mul(1000);
         // Oracle's plain time is that of the statement.
         let committed = from_millis(commit_millis).or_else(|| micros.as_i64()).or_else(|| from_millis(millis));
@@ -75,6 +83,7 @@ impl Envelope {
         let position = position(log, operation).unwrap_or_default();
         let [_, file, _, _, commit_lsn, ..] = log;
         let trusts_before = matches!((file, commit_lsn), (Raw::Text(_), _) | (_, Raw::Text(_)));
-        Ok(Self { operation, position, committed, trusts_before })
+        let ends_snapshot = matches!(snapshot, Raw::Text("last" | "last_in_data_collection"));
+        Ok(Self { operation, position, committed, trusts_before, ends_snapshot })
     }
 }

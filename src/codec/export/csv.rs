@@ -49,7 +49,10 @@ impl CsvWriter {
     }
 }
 
-fn is_formula(text: &[u8]) -> bool {
+/// Whether the text gets an apostrophe in front, which `import` takes off again.
+pub fn is_formula(text: &[u8]) -> bool {
+    // Text that looks guarded is guarded too, or it would lose an apostrophe of its own.
+    let text = &text[text.iter().take_while(|byte| **byte == b'\'').count()..];
     match text.trim_ascii_start() {
         _ if matches!(text, [b'\t' | b'\r', ..]) => true,
         // A negative number, or a dash alone, is only shown.

@@ -6,6 +6,7 @@ mod parquet;
 use std::io::{self, Write};
 
 use self::csv::CsvWriter;
+pub use self::csv::is_formula;
 use self::parquet::ParquetWriter;
 use super::json::JsonWriter;
 use crate::dimension::{Table, Version};

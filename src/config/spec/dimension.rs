@@ -37,6 +37,9 @@ pub struct DimensionSpec {
     /// In time order, how far before a member's newest change a late one may fall, such as `90d`. Older changes are
     /// rejected, and only their versions are remembered. Default: no limit.
     pub retain: Option<Interval>,
+    /// How long Kafka may keep the old bytes after `erase`. It sets the compaction and retention of the topics that
+    /// dimstream creates. Default: `28d`.
+    pub purge_within: Option<Interval>,
     /// How text is compared, unless a column says otherwise.
     #[serde(default)]
     pub compare: CompareSpec,
@@ -224,6 +227,8 @@ pub struct SystemColumnsSpec {
     pub previous_surrogate_key: Option<Flag>,
     /// The surrogate key of the member's newest version.
     pub current_surrogate_key: Option<Flag>,
+    /// The key that an imported version had, where that is no integer, such as dbt's hash. Null in later versions.
+    pub imported_key: Option<Flag>,
     /// The source of the change that started the version.
     pub source: Option<Flag>,
     /// That change's time, before the source's `offset`.

@@ -1,0 +1,33 @@
+//! `dimstream reshard`
+
+use std::num::NonZeroU16;
+
+use clap::Args;
+
+use super::{ConfigFile, Ended};
+use crate::stream::moving::{Resharded, reshard};
+
+#[derive(Debug, Args)]
+pub struct Reshard {
+    #[command(flatten)]
+    config: ConfigFile,
+    /// The dimension, if the config has several
+    #[arg(long, value_name = "NAME")]
+    dimension: Option<String>,
+    /// How many partitions the state is to have [default: the dimension's `partitions`, or as many as its largest source has]
+    #[arg(long, value_name = "COUNT")]
+    partitions: Option<NonZeroU16>,
+}
+
+impl Reshard {
+    pub fn run(self) -> anyhow::Result<Ended> {
+        let mut plan = self.config.load()?;
+        let dimension = plan.dimension(self.dimension.as_deref())?.clone();
+        let Resharded { members, partitions_before, partitions } =
+            reshard(&mut plan, &dimension, self.partitions.map(|count| count.get().into()))?;
+        tracing::info!(
+            "moved {members} members from {partitions_before} partitions to {partitions}, placed by key; start the service"
+        );
+        Ok(Ended::Done)
+    }
+}

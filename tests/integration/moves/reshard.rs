@@ -1,0 +1,135 @@
+use std::collections::BTreeMap;
+
+use super::*;
+
+fn customers(source: &str) -> Project {
+    let dimension = format!(
+        "dimensions:
+  customer:
+    key: [id]
+    columns: {{id: long, tier: string}}
+    system_columns: {{durable_key: true}}
+    sources: [{{topic: $ID.in, {source}}}]
+    output: {{topic: $ID.out}}"
+    );
+    Project::on(kafka(), &format!("{SHORT_SESSION}{dimension}"))
+}
+
+fn change(id: i64, tier: &str) -> Record {
+    Record::new(json!({"id": id}), json!({"id": id, "tier": tier}))
+}
+
+fn send(project: &Project, ids: std::ops::Range<i64>, tiers: &[&str]) {
+    kafka().produce(&project.topic("in"), tiers.iter().flat_map(|tier| ids.clone().map(|id| change(id, tier))));
+}
+
+/// Each member's tiers in order, from an output topic that agrees with the state and repeats no key.
+fn tiers(project: &Project) -> BTreeMap<i64, String> {
+    let events = kafka().read(&project.topic("out"));
+    let table = fold(&events);
+    assert_eq!(table, export(project));
+    assert_eq!(events.iter().filter(|event| event.json()["event"] == "insert").count(), table.len());
+    let (mut partitions, mut owners) = (BTreeMap::new(), BTreeMap::new());
+    for (row, partition) in events.iter().map(|event| (event.json(), event.partition)) {
+        assert_eq!(*partitions.entry(row["id"].as_i64()).or_insert(partition), partition);
+        assert_eq!(*owners.entry(row["durable_key"].as_i64()).or_insert(row["id"].as_i64()), row["id"].as_i64());
+    }
+    assert_eq!(table.iter().filter(|row| row["is_current"] == true).count(), partitions.len());
+    let mut tiers = BTreeMap::<_, String>::new();
+    for row in timelines(&table, &["id", "tier"]).as_array().unwrap() {
+        *tiers.entry(row[0].as_i64().unwrap()).or_default() += row[1].as_str().unwrap();
+    }
+    tiers
+}
+
+fn each(ids: std::ops::Range<i64>, tiers: &str) -> impl Iterator<Item = (i64, String)> {
+    ids.map(|id| (id, tiers.to_owned()))
+}
+
+#[test]
+fn a_new_partition_count_keeps_the_history_and_what_waits_in_the_inbox() {
+    let project = customers("");
+    kafka().create_topic(&project.topic("in"), 2);
+    send(&project, 0..40, &["a", "b"]);
+    let mut service = project.start(&["run"]);
+    kafka().read_at_least(&project.topic("out"), 120);
+    project.run(&["reshard"]).exits(1).says("stop the service first");
+    project.sibling().run(&["reshard"]).exits(1).says("still has workers");
+    service.stop(Signal::Term).exits(0);
+    let before = export(&project);
+    project.write("more.csv", "id,tier\n100,p\n101,p\n");
+    project.run(&["publish", "more.csv"]).exits(0);
+    send(&project, 0..50, &["c"]);
+
+    project.run(&["reshard", "--partitions", "5"]).exits(0).says("moved 42 members from 2 partitions to 5");
+    let mut after = export(&project);
+    after.retain(|row| row["tier"] != "p");
+    assert_eq!((after.len(), after), (80, before));
+    assert_eq!(kafka().partition_count(&project.topic("customer.changelog.2")), Some(5));
+    wait_until("the old topics to go", || {
+        ["changelog", "inbox"]
+            .iter()
+            .all(|kind| kafka().partition_count(&project.topic(&format!("customer.{kind}.1"))).is_none())
+    });
+    project.catch_up();
+    assert_eq!(tiers(&project), each(0..40, "abc").chain(each(40..50, "c")).chain(each(100..102, "p")).collect());
+}
+
+#[test]
+fn a_direct_source_that_has_grown_keeps_each_members_order_also_after_a_killed_reshard() {
+    let project = customers("keyed: true");
+    kafka().create_topic(&project.topic("in"), 3);
+    send(&project, 0..60, &["a"]);
+    project.catch_up();
+    send(&project, 0..80, &["b", "c"]);
+    kafka().grow_topic(&project.topic("in"), 4);
+    send(&project, 0..80, &["d", "e"]);
+    kafka().grow_topic(&project.topic("in"), 6);
+    send(&project, 0..80, &["f"]);
+    project.run(&["run", "--until-caught-up"]).exits(1).says("dimstream reshard");
+
+    let mut killed = project.start(&["reshard"]);
+    killed.wait_for_log("created topic");
+    killed.stop(Signal::Kill);
+    project.run(&["reshard"]).exits(0).says("to 6");
+    send(&project, 0..80, &["g"]);
+    project.catch_up();
+    assert_eq!(tiers(&project), each(0..60, "abcdefg").chain(each(60..80, "bcdefg")).collect());
+    wait_until("the killed try's topic to go", || {
+        kafka().partition_count(&project.topic("customer.changelog.2")).is_none()
+    });
+}
+
+#[test]
+fn keys_written_in_a_new_way_never_make_a_member_twice() {
+    let project = customers("keyed: true");
+    kafka().create_topic(&project.topic("in"), 2);
+    project.catch_up();
+    kafka().produce(&project.topic("in"), [change(1, "a").in_partition(1)]);
+    project.catch_up();
+    // The timestamps do not help, and the new partition has never had a member.
+    let reframed = Record::new(1, json!({"id": 1, "tier": "c"})).in_partition(0);
+    kafka().produce(
+        &project.topic("in"),
+        [change(1, "b").in_partition(1), reframed].map(|record| record.at("2024-01-01T00:00:00Z")),
+    );
+    project.run(&["run", "--until-caught-up"]).exits(1).says("written in another way");
+
+    project.write("dimstream.yaml", project.read("dimstream.yaml").replace("keyed: true", "keyed: false"));
+    project.run(&["reshard"]).exits(0);
+    project.catch_up();
+    assert_eq!(tiers(&project), each(1..2, "abc").collect());
+}
+
+#[test]
+fn a_topic_that_grew_before_the_dimension_was_made_is_noticed() {
+    let project = customers("keyed: true");
+    kafka().create_topic(&project.topic("in"), 2);
+    send(&project, 0..300, &["a", "b"]);
+    kafka().grow_topic(&project.topic("in"), 3);
+    send(&project, 0..300, &["c"]);
+    project.run(&["run", "--until-caught-up"]).exits(1).says("has grown from 2 partitions");
+    project.run(&["reshard"]).exits(0);
+    project.catch_up();
+    assert_eq!(tiers(&project), each(0..300, "abc").collect());
+}
