@@ -248,7 +248,9 @@ impl Cluster {
         while self.uncommitted.fetch_metadata(Some(&probe), Duration::from_secs(1)).is_err() {
             self.poll();
             let (code, reason) = self.uncommitted.context().last_error().unzip();
-            let remedy = match code {
+            // In TLS 1.3 a client hears that its certificate was refused only after the handshake.
+            let is_alert = reason.as_ref().is_some_and(|reason| reason.contains("SSL alert"));
+            let remedy = match if is_alert { Some(RDKafkaErrorCode::SSL) } else { code } {
                 Some(RDKafkaErrorCode::Authentication) => CHECK_LOGIN,
                 Some(RDKafkaErrorCode::SSL) => "check the TLS settings in `kafka.properties`",
                 // A broker that is busy takes long over TLS and a login, but gives no error.

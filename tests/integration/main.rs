@@ -17,5 +17,6 @@ mod examples;
 mod files;
 mod init;
 mod moves;
+mod security;
 mod service;
 mod sink;
