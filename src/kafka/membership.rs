@@ -72,7 +72,8 @@ impl Membership {
             self.leave();
             self.subscribe()?;
         }
-        if let Some(Err(error)) = self.consumer.poll(Duration::ZERO) {
+        // An outage leaves thousands of errors in the queue, and a rebalance waits behind them.
+        while let Some(Err(error)) = self.consumer.poll(Duration::ZERO) {
             let is_dealt_with = error.rdkafka_error_code() == Some(RDKafkaErrorCode::UnknownTopicOrPartition)
                 || self.consumer.client().fatal_error().is_some();
             match self.consumer.context().shared.explain("take part in the group", &error) {
