@@ -16,6 +16,7 @@ mod deployment;
 mod examples;
 mod files;
 mod init;
+mod manual;
 mod moves;
 mod security;
 mod service;
