@@ -15,6 +15,7 @@ mod debezium_postgres;
 mod deployment;
 mod examples;
 mod files;
+mod formats;
 mod init;
 mod manual;
 mod moves;

@@ -51,7 +51,10 @@ impl Cluster {
             fs::write(node.settings_file(), node.default_settings(&voters) + &settings(node)).unwrap();
             let mut format = kafka_class("kafka.tools.StorageTool");
             format.args(["format", &format!("--cluster-id={cluster_id}"), "-c"]).arg(node.settings_file());
-            Process::run(&mut format).exits(0);
+            // `settings` may have put another broker's data there.
+            if !node.folder().join("data").exists() {
+                Process::run(&mut format).exits(0);
+            }
             node.launch();
         }
         nodes.iter_mut().for_each(Node::wait_until_listening);
