@@ -63,13 +63,10 @@ impl Draft<'_> {
     fn source_lines(&self, table: &Columns<'_>) -> Vec<String> {
         let sample = self.sample;
         let has_nanos = table.columns.iter().any(|column| caveat(column) == Some(Caveat::Nanoseconds));
+        let is_flattened = sample.fields.contains_key(DELETED_FIELD);
         let settings = [
             (sample.format == Format::Avro, "format: avro"),
-            (sample.envelope == Envelope::Debezium, "envelope: debezium"),
-            (
-                sample.fields.contains_key(DELETED_FIELD),
-                "delete_when: {__deleted: true}  # Debezium's mark, once flattened",
-            ),
+            (sample.envelope == Envelope::Debezium || is_flattened, "envelope: debezium"),
             (has_nanos, "truncate_times: true  # times are kept to the microsecond"),
             (table.case_sensitive, "matching: {case_sensitive: true}  # some fields differ only by case"),
         ];
