@@ -256,9 +256,12 @@ fn of_two_instances_with_one_identity_only_one_goes_on() {
     rig.project.run(&["run"]).exits(1).says("another dimstream is using it");
 
     let sibling = rig.project.sibling();
-    let _second = sibling.start(&["run"]);
+    let mut second = sibling.start(&["run"]);
     rig.feed(kafka(), 200);
-    first.wait().exits(1).says("give each its own `kafka.instance`");
+    // They fence each other in turn, so either may be the one to give up.
+    crate::support::wait_until("one of them to exit", || !first.is_running() || !second.is_running());
+    let loser = if first.is_running() { &mut second } else { &mut first };
+    loser.wait().exits(1).says("give each its own `kafka.instance`");
     rig.feed(kafka(), 50);
     rig.await_exact(kafka());
 }
