@@ -8,6 +8,8 @@ CARGO := env cargo
 RELEASE := target/release/dimstream
 BENCH ?= $(RELEASE) streams flink $(RELEASE)
 FAULTS ?= 500
+# Most tests wait on servers, so there are more of them at once than a small machine has cores.
+TEST_THREADS ?= 4
 SHELL_SCRIPTS = $(shell grep -rIlE '(env |shell=)bash$$' .ci benches scripts)
 PYTHON = $(shell scripts/fetch-python)
 PYTHON_SCRIPTS = $(shell find benches scripts tests -name '*.py')
@@ -27,7 +29,7 @@ demo:
 
 test:
 	@scripts/setup build java test
-	$(CARGO) test --locked --all-features
+	$(CARGO) test --locked --all-features -- --test-threads $(TEST_THREADS)
 
 # The long form of the chaos test, and the proof that its checker can fail. `make test` has the short form.
 chaos:

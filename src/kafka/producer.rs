@@ -154,13 +154,22 @@ impl Producer {
 
     /// After an error the outcome is unknown. Drop the producer: making the next one settles it.
     pub fn commit(&self) -> Result<(), KafkaError> {
-        self.flush()?;
+        self.flush().map_err(|symptom| self.cause_of(symptom))?;
         self.client.commit_transaction(PATIENCE).map_err(|error| KafkaError::of("commit", &error))
     }
 
     /// The offset after the last record that this producer has delivered to a partition.
     pub fn delivered_to(&self, partition: &Partition) -> Option<i64> {
         self.reports.delivered().flows.get(partition)?.next
+    }
+
+    /// When a transaction fails, its records report only that they were purged. Asking to begin another gives the reason.
+    fn cause_of(&self, symptom: KafkaError) -> KafkaError {
+        let reason = self.client.begin_transaction().map_err(|error| KafkaError::of("write records", &error));
+        match (symptom, reason) {
+            (KafkaError::Passing(_), Err(lasting @ KafkaError::Lasting(_))) => lasting,
+            (symptom, _) => symptom,
+        }
     }
 
     fn while_full(
@@ -177,7 +186,7 @@ impl Producer {
                     // With many partitions the queue fills before any batch does.
                     native::flush(&self.client, Duration::from_millis(5));
                 }
-                sent => return sent.map_err(|code| write_error(topic, code)),
+                sent => return sent.map_err(|code| self.cause_of(write_error(topic, code))),
             }
         }
     }

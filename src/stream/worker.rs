@@ -71,8 +71,11 @@ impl<L: Link> Worker<L> {
 
     /// Commits what is open, and writes the caches back so that the next start replays nothing.
     pub fn finish(mut self) -> Result<L, ServiceError> {
-        let committed = self.commit();
-        self.settle(committed)?;
+        if self.tasks.iter().any(|task| task.uncommitted) {
+            // A task that halted as a transaction failed is left to commit without a producer.
+            let committed = self.link.connect_producer().map_err(Into::into).and_then(|()| self.commit());
+            self.settle(committed)?;
+        }
         self.release(|_| true)?;
         Ok(self.link)
     }

@@ -127,8 +127,8 @@ fn refusal(project: &Project, code: i32) -> String {
     assert!(!log.contains(SECRET), "a secret is in the log:\n{log}");
     let loud = |line: &&str| !["TRACE", "DEBUG", "INFO"].iter().any(|level| line.contains(level));
     let message = log.lines().rfind(loud).unwrap();
-    // A dimension that stops is logged at once and named again at the exit. A refused write first aborts a transaction.
-    let is_same = |line: &str| line.ends_with(message.trim_start_matches("error: ")) || line.contains("PurgeQueue");
+    // A dimension that stops is logged at once and named again at the exit.
+    let is_same = |line: &str| line.ends_with(message.trim_start_matches("error: "));
     assert!(log.lines().filter(loud).all(is_same), "not one message:\n{log}");
     message.to_owned()
 }

@@ -1,11 +1,4 @@
 //! One connection to PostgreSQL, to MySQL or MariaDB, or through an ODBC driver.
-//!
-//! ```ignore
-//! let mut database = Address::parse(url)?.connect()?;
-//! let query = format!("SELECT * FROM {}", database.dialect().table(&TableName::parse("mart.dim_customer")));
-//! let mut rows = database.query(&query)?;
-//! while let Some(row) = rows.next(&arena)? { /* one `Raw` for each of `rows.columns()` */ }
-//! ```
 
 mod address;
 mod error;

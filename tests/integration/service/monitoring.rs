@@ -19,7 +19,10 @@ fn probes_and_metrics_follow_the_service() {
 #[test]
 fn json_logs_hold_no_row_values_and_no_secrets() {
     let dimension = customer_config("keyed: true", &["max_rejects: 4"]);
-    let project = project_with_input(&format!("  properties: {{sasl.password: private-password}}\n{dimension}"), 1);
+    let project = project_with_input(
+        &format!("  properties: {{security.protocol: plaintext, sasl.password: private-password}}\n{dimension}"),
+        1,
+    );
     send(
         &project,
         [
