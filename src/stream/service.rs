@@ -154,7 +154,12 @@ impl Service {
                 continue;
             }
             cluster.poll();
-            let standing = Standing::read(cluster, shared).inspect_err(|error| kafka::warn(error)).ok();
+            let standing = Standing::read(cluster, shared);
+            // The read may have waited on the transaction of a worker that has since failed, and says nothing new.
+            if shared.is_ending() {
+                break;
+            }
+            let standing = standing.inspect_err(|error| kafka::warn(error)).ok();
             let reached = catch_up.as_mut().zip(standing.as_ref()).filter(|_| may_be_done);
             let done = reached.is_some_and(|(catch_up, standing)| catch_up.is_done(standing, shared));
             if let Some(standing) = standing.filter(|_| due || done) {
