@@ -103,9 +103,17 @@ impl Answer {
         unsafe {
             let options = rd::rd_kafka_AdminOptions_new(client, RDKafkaAdminOp::RD_KAFKA_ADMIN_OP_ANY);
             let (queue, millis) = (rd::rd_kafka_queue_new(client), patience.as_millis() as i32);
-            rd::rd_kafka_AdminOptions_set_request_timeout(options, millis, complaint.as_mut_ptr(), complaint.len());
+            // librdkafka aborts the process if a request times out just before its coordinator is found, so we only stop
+            // waiting, and leave the request to fail with its connection.
+            let ten_minutes = 600_000;
+            rd::rd_kafka_AdminOptions_set_request_timeout(
+                options,
+                ten_minutes,
+                complaint.as_mut_ptr(),
+                complaint.len(),
+            );
             request(client, options, queue);
-            let event = rd::rd_kafka_queue_poll(queue, millis * 2);
+            let event = rd::rd_kafka_queue_poll(queue, millis);
             rd::rd_kafka_AdminOptions_destroy(options);
             rd::rd_kafka_queue_destroy(queue);
             let answer = (!event.is_null()).then(|| Self(event)).ok_or(RDKafkaErrorCode::OperationTimedOut)?;
