@@ -149,7 +149,7 @@ impl Producer {
         assert!(!offsets.is_empty(), "a transaction without offsets is not fenced");
         let credentials = member.credentials().ok_or_else(|| KafkaError::Passing("the group has dropped us".into()))?;
         let sent = self.client.send_offsets_to_transaction(&Committed::list(offsets), &credentials, PATIENCE);
-        sent.map_err(|error| KafkaError::of("commit the group's offsets", &error))
+        sent.map_err(|error| self.cause_of(KafkaError::of("commit the group's offsets", &error)))
     }
 
     /// After an error the outcome is unknown. Drop the producer: making the next one settles it.
