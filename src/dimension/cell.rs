@@ -100,9 +100,25 @@ impl PartialEq for Cell<'_> {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Value(a), Self::Value(b)) => std::ptr::eq(*a, *b) || a == b,
+            (Self::Value(a), Self::Value(b)) => a.len() == b.len() && (a.as_ptr() == b.as_ptr() || same_bytes(a, b)),
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
+    }
+}
+
+/// For slices of one length. Most are too short to be worth a call, and glibc's is very slow on an empty one.
+#[inline]
+fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    match a.len() {
+        0 => true,
+        1..4 => same_ends::<1>(a, b) & (a[a.len() / 2] == b[a.len() / 2]),
+        4..8 => same_ends::<4>(a, b),
+        8..16 => same_ends::<8>(a, b),
+        16..=32 => same_ends::<16>(a, b),
+        _ => a == b,
     }
 }
 

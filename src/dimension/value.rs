@@ -173,7 +173,11 @@ impl fmt::Display for Value<'_> {
 
 fn write_decimal(unscaled: i128, scale: usize, out: &mut Vec<u8>) {
     let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(unscaled.unsigned_abs()).as_bytes();
+    let size = unscaled.unsigned_abs();
+    let digits = match u64::try_from(size) {
+        Ok(small) => buffer.format(small).as_bytes(),
+        Err(_) => buffer.format(size).as_bytes(),
+    };
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
     if unscaled < 0 {
         out.push(b'-');

@@ -117,9 +117,12 @@ impl<'a, 's> StoredPast<'a, 's> {
             facts.forgotten_before = Some(horizon);
         }
         let Timeline { entries, past } = timeline;
-        if !past.rest.0.is_empty() && entries.first() != Some(&past.last) {
+        if !past.rest.0.is_empty()
+            && entries.first() != Some(&past.last)
+            && let Some(older) = past.next()
+        {
             // The bytes that are left were written against that entry as it used to be.
-            entries.splice(..0, past.next());
+            entries.insert(0, older);
         }
         past.check()?;
 

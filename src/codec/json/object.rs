@@ -17,7 +17,7 @@ pub type Find<'f> = &'f dyn Fn(&str, Option<usize>) -> Match;
 pub struct ObjectReader {
     /// The names of the objects around this one, each followed by a dot.
     path: String,
-    /// The last object's names as it spelled them, with quotes and colon.
+    /// The last object's names as it spelled them, from the comma before each to the colon after.
     expected: Vec<(Token, Member)>,
     known: HashMap<String, Member>,
     by_position: bool,
@@ -75,18 +75,18 @@ impl ObjectReader {
     /// Steps to the value of an open object's next member.
     #[inline(always)]
     pub fn next(&mut self, scanner: &mut Scanner<'_>, index: usize, find: Find<'_>) -> Scan<Option<Member>> {
-        if !scanner.has_item(index, b'}')? {
-            return Ok(None);
+        if let Some((spelled, member)) = self.expected.get(index)
+            && scanner.eat_token(spelled)
+        {
+            return Ok(Some(*member));
         }
-        match self.expected.get(index) {
-            Some((spelled, member)) if scanner.eat_token(spelled) => Ok(Some(*member)),
-            _ => self.learn(scanner, index, find).map(Some),
-        }
+        let start = scanner.position();
+        if scanner.eat(b'}') { Ok(None) } else { self.learn(scanner, start, index, find).map(Some) }
     }
 
     #[cold]
-    fn learn(&mut self, scanner: &mut Scanner<'_>, index: usize, find: Find<'_>) -> Scan<Member> {
-        let start = scanner.position();
+    fn learn(&mut self, scanner: &mut Scanner<'_>, start: usize, index: usize, find: Find<'_>) -> Scan<Member> {
+        scanner.has_item(index, b'}')?;
         let name = scanner.name()?;
         let member = match self.known.get(name) {
             Some(member) if !self.by_position => *member,

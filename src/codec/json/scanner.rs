@@ -69,6 +69,7 @@ impl<'a> Scanner<'a> {
     pub fn peek(&mut self) -> u8 {
         loop {
             match self.byte() {
+                plain @ b'!'.. => return plain,
                 b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
                 other => return other,
             }
@@ -78,26 +79,21 @@ impl<'a> Scanner<'a> {
     #[inline]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == byte;
-        self.at += usize::from(found);
-        found
+        self.step_if(found, 1)
     }
 
     /// Steps over exactly this text, if it is next.
     #[inline(always)]
     pub fn eat_text(&mut self, text: &str) -> bool {
-        let found = self.text.as_bytes()[self.at..].starts_with(text.as_bytes());
-        self.at += if found { text.len() } else { 0 };
-        found
+        self.step_if(self.text.as_bytes()[self.at..].starts_with(text.as_bytes()), text.len())
     }
 
     /// Like `eat_text`, but without a call for the short texts that names are.
-    #[inline]
+    #[inline(always)]
     pub fn eat_token(&mut self, token: &Token) -> bool {
         match self.text.as_bytes()[self.at..].first_chunk() {
             Some(next) if token.text.len() <= next.len() => {
-                let found = u128::from_le_bytes(*next) & token.mask == token.start;
-                self.at += if found { token.text.len() } else { 0 };
-                found
+                self.step_if(u128::from_le_bytes(*next) & token.mask == token.start, token.text.len())
             }
             _ => self.eat_text(&token.text),
         }
@@ -167,6 +163,17 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// A branch, which the processor guesses its way past, where arithmetic would have it wait for the comparison.
+    #[inline(always)]
+    fn step_if(&mut self, found: bool, length: usize) -> bool {
+        if found {
+            self.at += length;
+        } else {
+            std::hint::cold_path();
+        }
+        found
+    }
+
     #[inline]
     fn byte(&self) -> u8 {
         self.text.as_bytes().get(self.at).copied().unwrap_or(0)
@@ -192,9 +199,21 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     fn skip_number(&mut self) -> bool {
+        if matches!(self.byte(), b'1'..=b'9') {
+            self.skip_digits();
+        } else if !self.skip_other_whole() {
+            return false;
+        }
+        !matches!(self.byte(), b'.' | b'e' | b'E') || self.skip_fraction()
+    }
+
+    fn skip_other_whole(&mut self) -> bool {
         self.at += usize::from(self.byte() == b'-');
-        let whole = self.eat_text("0") || self.skip_digits();
-        if !whole || (self.eat_text(".") && !self.skip_digits()) {
+        self.eat_text("0") || self.skip_digits()
+    }
+
+    fn skip_fraction(&mut self) -> bool {
+        if self.eat_text(".") && !self.skip_digits() {
             return false;
         }
         if self.byte() | 0x20 == b'e' {
@@ -215,11 +234,10 @@ impl<'a> Scanner<'a> {
     /// Returns whether the string has escapes.
     #[inline(always)]
     fn skip_string(&mut self) -> Scan<bool> {
-        let below = |word: u64, limit: u8| word.wrapping_sub(each(limit)) & !word & each(0x80);
         let mut escapes = false;
         self.at += 1;
         loop {
-            self.skip_until(|word| below(word ^ each(b'"'), 1) | below(word ^ each(b'\\'), 1) | below(word, b' '));
+            self.skip_until(needing_escapes);
             self.at += match self.text.as_bytes()[self.at..] {
                 [b'"', ..] => {
                     self.at += 1;
@@ -274,6 +292,14 @@ impl<'a> Scanner<'a> {
         text.push_str(rest);
         Ok(text.into_bump_str())
     }
+}
+
+/// Sets the top bit of the first of eight bytes that a string cannot hold as it is, and perhaps of later ones.
+#[inline(always)]
+pub fn needing_escapes(word: u64) -> u64 {
+    let below = |word: u64, limit: u8| word.wrapping_sub(each(limit)) & !word & each(0x80);
+    // Flipping one bit puts the quote next to the control characters.
+    below(word ^ each(2), b'!') | below(word ^ each(b'\\'), 1)
 }
 
 const fn each(byte: u8) -> u64 {

@@ -1,5 +1,6 @@
 //! Writes versions as JSON objects.
 
+use super::scanner::needing_escapes;
 use crate::dimension::{Event, EventKind, Table, Value, Version};
 
 /// Holds every name already quoted, with the punctuation around it.
@@ -8,8 +9,17 @@ pub struct JsonWriter {
     key_opening: Vec<u8>,
     /// One for each kind of event.
     event_openings: [Vec<u8>; EventKind::ALL.len()],
-    names: Vec<Vec<u8>>,
+    names: Vec<Name>,
 }
+
+/// Padded to a whole number of pieces, which are copied with no call.
+#[derive(Debug)]
+struct Name {
+    pieces: Vec<[u8; PIECE_BYTES]>,
+    length: usize,
+}
+
+const PIECE_BYTES: usize = 32;
 
 impl JsonWriter {
     pub fn new(table: &Table) -> Self {
@@ -18,11 +28,10 @@ impl JsonWriter {
             Some(name) => format!("{{{}:\"{}\",", quoted(name), kind.name()).into(),
             None => "{".into(),
         });
-        let names = table
-            .fields
-            .iter()
-            .enumerate()
-            .map(|(index, field)| format!("{}{}:", if index == 0 { "" } else { "," }, quoted(&field.name)).into());
+        let names =
+            table.fields.iter().enumerate().map(|(index, field)| {
+                Name::new(format!("{}{}:", if index == 0 { "" } else { "," }, quoted(&field.name)))
+            });
         Self { key_opening: format!("{{{}:", quoted(&table.key_name)).into(), event_openings, names: names.collect() }
     }
 
@@ -65,10 +74,25 @@ impl JsonWriter {
         out: &mut Vec<u8>,
     ) {
         for (field, name) in table.fields.iter().zip(&self.names) {
-            out.extend_from_slice(name);
+            name.write(out);
             write(field.value(version), out);
         }
         out.push(b'}');
+    }
+}
+
+impl Name {
+    fn new(text: String) -> Self {
+        let (length, mut bytes) = (text.len(), text.into_bytes());
+        bytes.resize(length.next_multiple_of(PIECE_BYTES), 0);
+        Self { pieces: bytes.as_chunks().0.to_vec(), length }
+    }
+
+    #[inline(always)]
+    fn write(&self, out: &mut Vec<u8>) {
+        let end = out.len() + self.length;
+        self.pieces.iter().for_each(|piece| out.extend_from_slice(piece));
+        out.truncate(end);
     }
 }
 
@@ -93,5 +117,9 @@ pub fn write_value(value: Value<'_>, out: &mut Vec<u8>) {
 
 #[inline]
 fn needs_escapes(text: &[u8]) -> bool {
-    text.iter().fold(false, |found, byte| found | (*byte < b' ') | (*byte == b'"') | (*byte == b'\\'))
+    let found = |word: &[u8; 8]| needing_escapes(u64::from_le_bytes(*word));
+    match text.last_chunk() {
+        Some(last) => text.as_chunks().0.iter().fold(found(last), |all, word| all | found(word)) != 0,
+        None => needing_escapes(text.iter().fold(u64::MAX, |word, byte| word << 8 | u64::from(*byte))) != 0,
+    }
 }
