@@ -12,6 +12,8 @@ use crate::state::{Handle, Manifest, Placement, StateError};
 
 /// Enough records to overlap their cache misses, and few enough that they stay in the processor's cache.
 const CHUNK_RECORDS: usize = 128;
+/// Reads from RocksDB cost far more than that cache saves, and less the more of them are sorted together.
+const DISK_CHUNK_RECORDS: usize = 1024;
 
 #[derive(Debug)]
 pub struct Intake {
@@ -107,7 +109,8 @@ impl Intake {
         out.tally.oldest = Some(out.tally.oldest.map_or(first.timestamp, |oldest| oldest.min(first.timestamp)));
         let known = self.shard.state.checkpoint.tombstones_delete.get(origin.topic).copied();
         self.decoders[origin.source].tombstones_delete = known;
-        let taken = records.chunks(CHUNK_RECORDS).try_for_each(|chunk| {
+        let chunk_records = if self.shard.state.disk_has_more() { DISK_CHUNK_RECORDS } else { CHUNK_RECORDS };
+        let taken = records.chunks(chunk_records).try_for_each(|chunk| {
             arena.reset();
             self.take_chunk(&binding, origin, chunk, &mut Workspace::new(arena, now), out)
         });

@@ -20,15 +20,12 @@ pub struct Rocks {
 }
 
 impl Rocks {
-    /// The part of `state.memory` that RocksDB gets. The shards' caches share the rest.
-    pub fn share_of(memory: u64) -> u64 {
-        memory / 8
-    }
-
     pub fn open(folder: &Path, memory: u64) -> Result<Self, StateError> {
-        let share = Self::share_of(memory) as usize;
+        // The shards' caches and the Kafka clients have the rest.
+        let share = (memory / 8) as usize;
         let mut tables = BlockBasedOptions::default();
-        tables.set_block_cache(&Cache::new_lru_cache(share * 3 / 4));
+        // Unlike the default cache, this one takes no lock, which all workers would share.
+        tables.set_block_cache(&Cache::new_hyper_clock_cache(share * 3 / 4, 0));
         tables.set_bloom_filter(10.0, false);
         tables.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
         tables.set_partition_filters(true);
@@ -81,8 +78,8 @@ impl Rocks {
         table.open(&path)?;
         let mut full_key = prefix(area);
         for (key, value) in records {
-            full_key.splice(PREFIX_BYTES.., key.iter().copied());
-            if value.is_empty() { table.delete(&full_key)? } else { table.put(&full_key, value)? }
+            let key = with_key(&mut full_key, key);
+            if value.is_empty() { table.delete(key)? } else { table.put(key, value)? }
         }
         table.finish()?;
         let mut moving = IngestExternalFileOptions::default();
@@ -99,9 +96,12 @@ impl Rocks {
 
 impl Disk for Rocks {
     fn get(&self, area: Area, keys: &[&[u8]], found: &mut dyn FnMut(usize, &[u8])) -> Result<(), StateError> {
-        let prefix = prefix(area);
-        for (index, key) in keys.iter().enumerate() {
-            self.db.get_pinned([&prefix, *key].concat())?.inspect(|value| found(index, value));
+        // Neighbours share filter and index blocks.
+        let mut order: Vec<_> = keys.iter().zip(0..).collect();
+        order.sort_unstable();
+        let mut full_key = prefix(area);
+        for (key, index) in order {
+            self.db.get_pinned(with_key(&mut full_key, key))?.inspect(|value| found(index, value));
         }
         Ok(())
     }
@@ -166,6 +166,13 @@ impl Disk for Rocks {
 
 fn prefix(area: Area) -> Vec<u8> {
     [&area.lineage.to_be_bytes()[..], &area.partition.to_be_bytes()].concat()
+}
+
+/// Replaces what follows the prefix.
+fn with_key<'k>(full_key: &'k mut Vec<u8>, key: &[u8]) -> &'k [u8] {
+    full_key.truncate(PREFIX_BYTES);
+    full_key.extend_from_slice(key);
+    full_key
 }
 
 /// No key starts with 255.

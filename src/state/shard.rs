@@ -245,6 +245,10 @@ impl ShardState {
         self.disk.write(self.area, &mut [(Key::Purged.encode(&arena), &*checkpoint::encode(&self.purged))].into_iter())
     }
 
+    pub fn disk_has_more(&self) -> bool {
+        self.disk_has_more
+    }
+
     pub fn cached_bytes(&self) -> usize {
         self.cache.bytes()
     }
