@@ -25,12 +25,12 @@ record Variant(List<String> words) {
 
     String config(String name, String input, String output, Path state, Workload workload, Broker broker, Path folder) throws IOException {
         StringBuilder config = new StringBuilder("""
-                kafka: {brokers: "%s", group: %s}
+                kafka: {brokers: "%s", group: %s, properties: {%s}}
                 state: {dir: "%s"}
                 http: {listen: "127.0.0.1:%d"}
                 workers: %s
                 dimensions:
-                """.formatted(broker.address, name, state, Broker.freePort(), setting("workers", "null")));
+                """.formatted(broker.address, name, properties(), state, Broker.freePort(), setting("workers", "null")));
         String columns = workload.columns().stream()
                 .map(c -> "      %s: {type: %s%s}\n".formatted(c.name(), c.type().config, c.overwrite() ? ", change: overwrite" : ""))
                 .collect(Collectors.joining());
@@ -55,6 +55,12 @@ record Variant(List<String> words) {
                     """.formatted(suffix, columns, derived, input, source, output + suffix, when("avro", ", format: avro")));
         }
         return config.toString();
+    }
+
+    /** The words with a dot in their name are librdkafka's settings. */
+    private String properties() {
+        return words.stream().skip(1).filter(word -> word.matches("[^=]+\\.[^=]+=.*")).map(word -> word.replaceFirst("=(.*)", ": '$1'"))
+                .collect(Collectors.joining(", "));
     }
 
     private String when(String word, String yaml) {
