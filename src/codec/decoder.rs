@@ -88,7 +88,7 @@ impl Decoder {
                 envelope
             }
             None if is_debezium => {
-                let flattened = payload.added.copied().unwrap_or(Added::NONE).read(record.headers, false)?;
+                let flattened = payload.added.copied().unwrap_or(Added::NONE).read(record.headers(), false)?;
                 self.tombstones_delete = Some(flattened.tombstones_delete);
                 flattened.envelope
             }
@@ -114,8 +114,8 @@ impl Decoder {
     /// that deletes the member that the row was before.
     pub fn former<'a>(&self, record: &Record<'a>, arena: &'a Bump) -> Option<Record<'a>> {
         self.may_have_former.then(|| {
-            let headers = record.headers.iter().copied().chain([Header { name: FORMER_HEADER, value: record.value }]);
-            Record { value: None, headers: ArenaVec::from_iter_in(headers, arena).into_bump_slice(), ..*record }
+            let headers = record.headers().iter().copied().chain([Header { name: FORMER_HEADER, value: record.value }]);
+            Record { value: None, headers: ArenaVec::from_iter_in(headers, arena).into_bump_slice().into(), ..*record }
         })
     }
 
@@ -147,7 +147,7 @@ impl Decoder {
         let Some(payload) = self.read(record, Image::After, mapper)? else { return Ok(None) };
         Ok(Some(match payload.envelope {
             Some(envelope) => envelope,
-            None => payload.added.copied().unwrap_or(Added::NONE).read(record.headers, false)?.envelope,
+            None => payload.added.copied().unwrap_or(Added::NONE).read(record.headers(), false)?.envelope,
         }))
     }
 
@@ -169,7 +169,7 @@ impl Decoder {
             // Tools that load a topic from text write a tombstone as an empty value.
             Some([]) if kind == EnvelopeKind::Debezium => Ok(None),
             None => Ok(None),
-            Some(value) if let Some(avro) = &mut self.avro => avro.read(value, record.headers, image, source, arena),
+            Some(value) if let Some(avro) = &mut self.avro => avro.read(value, record.headers(), image, source, arena),
             Some(value) => Ok(self.reader.read_image(value, kind, image, source, arena)?),
         }
     }
@@ -192,14 +192,14 @@ impl Decoder {
         mapper: &Mapper<'a>,
         now: i64,
     ) -> Result<Decoded<'a>, Undecoded> {
-        if let [headers @ .., Header { name: FORMER_HEADER, value }] = record.headers {
-            return self.former_member(&Record { value: *value, headers, ..*record }, mapper, now);
+        if let [headers @ .., Header { name: FORMER_HEADER, value }] = record.headers() {
+            return self.former_member(&Record { value: *value, headers: headers.into(), ..*record }, mapper, now);
         }
         let repeats = self.tombstones_delete == Some(false);
-        if repeats && !record.headers.iter().any(|header| header.name == b"__op") {
+        if repeats && !record.headers().iter().any(|header| header.name == b"__op") {
             return Ok(Decoded::Nothing);
         }
-        let envelope = Added::NONE.read(record.headers, true)?.envelope;
+        let envelope = Added::NONE.read(record.headers(), true)?.envelope;
         if repeats && envelope.position.is_empty() {
             return Ok(Decoded::Nothing);
         }
@@ -258,7 +258,7 @@ impl Decoder {
         };
         let Some(key) = record.key.filter(|key| key.len() <= MAX_RECORD_BYTES) else { return Ok(None) };
         if let Some(avro) = &mut self.avro
-            && let Some(read) = avro.read_key(key, record.headers, only_field, mapper.source, mapper.arena)?
+            && let Some(read) = avro.read_key(key, record.headers(), only_field, mapper.source, mapper.arena)?
         {
             return Ok(Some(read));
         }

@@ -17,4 +17,4 @@ mod record;
 pub use decoder::{Decoded, Decoder, MAX_RECORD_BYTES, RecordKey, Undecoded};
 pub use encoder::Encoder;
 pub use mapper::{Circumstances, Mapper};
-pub use record::{Header, Payload, Record};
+pub use record::{Header, HeaderSource, Headers, Payload, Record};

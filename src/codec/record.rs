@@ -3,14 +3,25 @@
 use super::debezium::{Added, Envelope};
 use crate::dimension::Raw;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Record<'a> {
     pub offset: i64,
     /// Microseconds.
     pub timestamp: i64,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
-    pub headers: &'a [Header<'a>],
+    pub headers: Headers<'a>,
+}
+
+/// Few records have their headers read, and asking librdkafka for them is dear even where there are none.
+#[derive(Clone, Copy, Debug)]
+pub enum Headers<'a> {
+    Listed(&'a [Header<'a>]),
+    OnDemand(&'a dyn HeaderSource),
+}
+
+pub trait HeaderSource: std::fmt::Debug {
+    fn list(&self) -> &[Header<'_>];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,4 +40,26 @@ pub struct Payload<'a> {
     pub has_before: bool,
     /// What a Debezium record with no envelope has in its place.
     pub added: Option<&'a Added<'a>>,
+}
+
+impl<'a> Record<'a> {
+    #[inline]
+    pub fn headers(&self) -> &'a [Header<'a>] {
+        match self.headers {
+            Headers::Listed(headers) => headers,
+            Headers::OnDemand(source) => source.list(),
+        }
+    }
+}
+
+impl<'a> From<&'a [Header<'a>]> for Headers<'a> {
+    fn from(headers: &'a [Header<'a>]) -> Self {
+        Self::Listed(headers)
+    }
+}
+
+impl Default for Headers<'_> {
+    fn default() -> Self {
+        Self::Listed(&[])
+    }
 }

@@ -47,7 +47,7 @@ pub fn sample_topic(cluster: &Cluster, registry: Option<&Arc<Registry>>, topic: 
         let mut read = 0;
         reader.read_ranges(ranges, |_, records| {
             for record in records {
-                has_avro |= record.value.is_some_and(|value| unframe(value, Part::Value, record.headers).is_some());
+                has_avro |= record.value.is_some_and(|value| unframe(value, Part::Value, record.headers()).is_some());
                 samples.add_record(record, registry)?;
             }
             read += records.len();
@@ -84,7 +84,9 @@ pub fn sample_file(mut file: FileReader) -> Result<Sample, SampleError> {
 impl Samples {
     fn add_record(&mut self, record: &Record<'_>, registry: Option<&Arc<Registry>>) -> Result<(), RegistryError> {
         let schema_of = |bytes: &[u8], part| -> Result<Option<Arc<WriterSchema>>, RegistryError> {
-            let Some(((id, _), registry)) = unframe(bytes, part, record.headers).zip(registry) else { return Ok(None) };
+            let Some(((id, _), registry)) = unframe(bytes, part, record.headers()).zip(registry) else {
+                return Ok(None);
+            };
             Ok(if let Answer::Found(schema) = registry.schema(id, Patience::Long)? { Some(schema) } else { None })
         };
         let Some(value) = record.value else { return Ok(()) };

@@ -25,6 +25,7 @@ pub struct Queue {
 }
 
 /// A consumed record, or a notice about a partition.
+#[derive(Debug)]
 #[repr(transparent)]
 pub struct Message(NonNull<rd::rd_kafka_message_t>);
 

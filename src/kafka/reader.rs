@@ -15,7 +15,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use super::context::{Context, close};
 use super::native::{self, Message, Messages, Queue};
 use super::{KafkaError, Partition, Settings};
-use crate::codec::Record;
+use crate::codec::{Header, HeaderSource, Headers, Record};
 
 const BATCH_RECORDS: usize = 2048;
 /// How long `read_ranges` waits for the next record. It covers the abort of a dead writer's transaction.
@@ -49,6 +49,12 @@ pub enum Tail {
     /// The next offset is not in the partition. Reading has stopped there.
     OutOfRange,
     Trouble(KafkaError),
+}
+
+#[derive(Debug)]
+struct UnreadHeaders<'a> {
+    message: &'a Message,
+    arena: &'a Bump,
 }
 
 impl Reader {
@@ -162,7 +168,7 @@ impl Batch for Messages {
             timestamp: message.timestamp_millis().max(0).saturating_mul(1000),
             key: message.key(),
             value: message.value(),
-            headers: ArenaVec::from_iter_in(message.headers(), arena).into_bump_slice(),
+            headers: Headers::OnDemand(arena.alloc(UnreadHeaders { message, arena })),
         };
         let delivery = |messages: &'a [Message]| {
             let last = &messages[messages.len() - 1];
@@ -180,6 +186,12 @@ impl Batch for Messages {
             Delivery { topic: last.topic(), partition: last.partition(), records, tail }
         };
         self.all.chunk_by(follows).map(delivery).collect()
+    }
+}
+
+impl HeaderSource for UnreadHeaders<'_> {
+    fn list(&self) -> &[Header<'_>] {
+        ArenaVec::from_iter_in(self.message.headers(), self.arena).into_bump_slice()
     }
 }
 

@@ -49,7 +49,7 @@ impl DeadLetter {
     ) -> Self {
         let size = [record.key, record.value].into_iter().flatten().map(<[u8]>::len).sum::<usize>()
             + record
-                .headers
+                .headers()
                 .iter()
                 .map(|header| 16 + header.name.len() + header.value.map_or(0, <[u8]>::len))
                 .sum::<usize>();
@@ -70,7 +70,7 @@ impl DeadLetter {
             (APPLIED_HEADER, applied.to_string()),
             (WHOLE_HEADER, fits.to_string()),
         ];
-        let own = record.headers.iter().filter(|_| fits);
+        let own = record.headers().iter().filter(|_| fits);
         let own = own.map(|header| (String::from_utf8_lossy(header.name).into_owned(), header.value.map(Vec::from)));
         let headers = own.chain(ours.map(|(name, value)| (name.to_owned(), Some(value.into_bytes())))).collect();
         let kept = |bytes: Option<&[u8]>| bytes.filter(|_| fits).map(Vec::from);
@@ -81,11 +81,11 @@ impl DeadLetter {
 impl<'a> Rejection<'a> {
     /// `None` for a record that is no dead letter of ours.
     pub fn read(letter: &Record<'a>) -> Option<Self> {
-        let first_of_ours = letter.headers.iter().rposition(|header| header.name == TOPIC_HEADER.as_bytes())?;
-        let (own, ours) = letter.headers.split_at(first_of_ours);
+        let first_of_ours = letter.headers().iter().rposition(|header| header.name == TOPIC_HEADER.as_bytes())?;
+        let (own, ours) = letter.headers().split_at(first_of_ours);
         let text = |name: &str| str::from_utf8(ours.iter().find(|header| header.name == name.as_bytes())?.value?).ok();
         let (offset, timestamp) = (text(OFFSET_HEADER)?.parse().ok()?, text(TIMESTAMP_HEADER)?.parse().ok()?);
-        let record = Record { offset, timestamp, headers: own, ..*letter };
+        let record = Record { offset, timestamp, headers: own.into(), ..*letter };
         let obstacle = if text(WHOLE_HEADER)? != "true" {
             Some("it was too large to keep; send it again from its source")
         } else {

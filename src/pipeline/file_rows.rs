@@ -205,8 +205,13 @@ fn dead_letter(
         .iter()
         .filter_map(|(name, value)| Some(Header { name: name.as_bytes(), value: Some((*value)?.as_bytes()) }));
     let headers: Vec<_> = headers.collect();
-    let record =
-        Record { offset: row.line as i64, timestamp: label.time, key: None, value: Some(row.text), headers: &headers };
+    let record = Record {
+        offset: row.line as i64,
+        timestamp: label.time,
+        key: None,
+        value: Some(row.text),
+        headers: headers[..].into(),
+    };
     let fault = Fault { message: format!("{} line {line}: {fault}", label.name), ..fault };
     let origin = Origin { source, topic: &label.name, partition: 0 };
     DeadLetter::new(&record, origin, &binding.dimension, &fault, applied, binding.dead_letters.max_bytes)

@@ -92,8 +92,8 @@ pub fn write_record(record: &Record<'_>, out: &mut Vec<u8>) {
     put_signed(record.timestamp, out);
     put_bytes(record.key, out);
     put_bytes(record.value, out);
-    put_unsigned(record.headers.len() as u64, out);
-    for header in record.headers {
+    put_unsigned(record.headers().len() as u64, out);
+    for header in record.headers() {
         put_bytes(Some(header.name), out);
         put_bytes(header.value, out);
     }
@@ -129,7 +129,7 @@ fn read_record<'a>(bytes: &mut Reader<'a>, arena: &'a Bump) -> Option<Record<'a>
     for _ in 0..bytes.unsigned()? {
         headers.push(Header { name: bytes.bytes()??, value: bytes.bytes()? });
     }
-    Some(Record { offset, timestamp, key, value, headers: headers.into_bump_slice() })
+    Some(Record { offset, timestamp, key, value, headers: headers.into_bump_slice().into() })
 }
 
 /// The start of a letter, which `SentRow::write` adds to.

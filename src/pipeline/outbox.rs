@@ -56,6 +56,16 @@ impl Outbox {
         &self.bytes[message.value.clone()]
     }
 
+    /// If both are empty, leaves this one with the larger of their buffers and the other with none.
+    pub fn take_room_from(&mut self, other: &mut Self) {
+        if self.messages.is_empty() && other.messages.is_empty() {
+            let (bytes, messages) = (std::mem::take(&mut other.bytes), std::mem::take(&mut other.messages));
+            if bytes.capacity() > self.bytes.capacity() {
+                (self.bytes, self.messages) = (bytes, messages);
+            }
+        }
+    }
+
     /// Keeps the tally, which is taken once its transaction commits.
     pub fn clear(&mut self) {
         self.bytes.clear();

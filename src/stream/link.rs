@@ -55,13 +55,12 @@ pub trait Link {
 
     fn send_dead_letter(&mut self, partition: &Partition, letter: &DeadLetter) -> Result<(), KafkaError>;
 
-    /// Commits, with the group's offsets. Returns the offset after our last record in each of `written`, where known.
-    /// After an error the transaction may or may not have committed.
-    fn commit(
-        &mut self,
-        offsets: &[(Partition, Committed)],
-        written: &[Partition],
-    ) -> Result<Vec<Option<i64>>, KafkaError>;
+    /// Adds the group's offsets to the transaction, which is what fences it.
+    fn send_offsets(&mut self, offsets: &[(Partition, Committed)]) -> Result<(), KafkaError>;
+
+    /// Returns the offset after our last record in each of `written`, where known. After an error the transaction may
+    /// or may not have committed.
+    fn commit(&mut self, written: &[Partition]) -> Result<Vec<Option<i64>>, KafkaError>;
 }
 
 /// Where partitions stand when a worker takes them on.
@@ -198,13 +197,12 @@ impl Link for KafkaLink {
         self.producer()?.send_with_headers(partition, letter.key.as_deref(), letter.value.as_deref(), &letter.headers)
     }
 
-    fn commit(
-        &mut self,
-        offsets: &[(Partition, Committed)],
-        written: &[Partition],
-    ) -> Result<Vec<Option<i64>>, KafkaError> {
-        let (producer, started) = (self.producer.as_ref().ok_or_else(no_producer)?, Instant::now());
-        producer.send_offsets(offsets, &self.membership)?;
+    fn send_offsets(&mut self, offsets: &[(Partition, Committed)]) -> Result<(), KafkaError> {
+        self.producer.as_ref().ok_or_else(no_producer)?.send_offsets(offsets, &self.membership)
+    }
+
+    fn commit(&mut self, written: &[Partition]) -> Result<Vec<Option<i64>>, KafkaError> {
+        let (producer, started) = (self.producer()?, Instant::now());
         producer.commit()?;
         let reached = written.iter().map(|partition| producer.delivered_to(partition)).collect();
         if started.elapsed() > SLOW_COMMIT {

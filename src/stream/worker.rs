@@ -214,7 +214,8 @@ impl<L: Link> Worker<L> {
                     continue;
                 }
                 let task = &mut self.tasks[index];
-                let mut taken = task.take(input, delivery.records, reached, now, &mut self.arena);
+                let take = |task: &mut Task| task.take(input, delivery.records, reached, now, &mut self.arena);
+                let mut taken = self.transaction.enlist(task, &mut self.link, take)?;
                 match (&delivery.tail, input) {
                     (Tail::OutOfRange, _) => {
                         taken = taken.and(Err(Halt::Later(format!("{} has been trimmed", delivery.topic))))
@@ -230,9 +231,6 @@ impl<L: Link> Worker<L> {
                         return Err(Interruption::Unsound(index, halt));
                     }
                     halts.push((index, halt, task.is_misplaced()));
-                }
-                if task.uncommitted {
-                    self.transaction.send(task, &mut self.link)?;
                 }
             }
         }
@@ -292,7 +290,7 @@ impl<L: Link> Worker<L> {
     /// After any interruption, whatever was not committed is done again from the changelog.
     fn settle(&mut self, outcome: Result<(), Interruption>) -> Result<(), ServiceError> {
         let Err(interruption) = outcome else { return Ok(()) };
-        if self.transaction.opened.take().is_some() {
+        if self.transaction.abandon() {
             self.shared.status.metrics.aborted();
             self.link.drop_producer();
         }

@@ -73,7 +73,8 @@ fn parcel_letter(parcel: &Parcel<'_>, records: &[Record<'_>]) -> Vec<u8> {
 #[test]
 fn letters() {
     let row = br#"{"id":1,"at":5,"n":1}"#;
-    let record = Record { key: Some(b"1"), headers: &[Header { name: b"h", value: None }], ..with_value(row) };
+    let record =
+        Record { key: Some(b"1"), headers: [Header { name: b"h", value: None }][..].into(), ..with_value(row) };
     let parcel = Parcel { topic: "t", partition: 0, from: 0, to: 2 };
     let label = FileLabel {
         source: "t".into(),
@@ -96,7 +97,8 @@ fn letters() {
         let Ok(letter) = Letter::decode(bytes, &arena) else { return false };
         if let Letter::Parcel(parcel, records) = letter {
             let again = parcel_letter(&parcel, &records);
-            assert!(matches!(Letter::decode(&again, &arena), Ok(Letter::Parcel(a, b)) if a == parcel && b == records));
+            let same = |a: &Parcel, b: &[Record]| *a == parcel && format!("{b:?}") == format!("{records:?}");
+            assert!(matches!(Letter::decode(&again, &arena), Ok(Letter::Parcel(a, b)) if same(&a, &b)));
         }
         let mut intake = Intake::new(Shard::open(binding.clone(), 0, Arc::new(MemoryDisk::default())).unwrap());
         _ = intake.take_letter(bytes, 1, &mut Bump::new(), &mut Outbox::default());

@@ -46,7 +46,7 @@ impl Probe {
     fn decode(&mut self, key: Option<&[u8]>, value: Option<&[u8]>, headers: &[Header]) -> Result<Value, Undecoded> {
         let dimension = &self.plan.dimensions[0];
         let mapper = Mapper { rules: &dimension.rules, source: &dimension.sources[0], arena: &Bump::new() };
-        let record = codec::Record { key, value, headers, ..Default::default() };
+        let record = codec::Record { key, value, headers: headers.into(), ..Default::default() };
         let Decoded::Change(change) = self.decoder.decode(&record, &mapper, 0)? else { return Ok(Value::Null) };
         let supplied = dimension.rules.columns.iter().zip(change.row).filter(|(_, cell)| **cell != Cell::Absent);
         let columns = supplied.map(|(column, cell)| {

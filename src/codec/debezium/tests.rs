@@ -24,7 +24,7 @@ fn decode(source: &str, records: &[Sent<'_>], mut visit: impl FnMut(Option<&Chan
             .map(|(name, value)| Header { name: name.as_bytes(), value: Some(value.as_bytes()) })
             .collect();
         let value = value.as_deref().map(str::as_bytes);
-        let record = Record { key: Some(br#"{"id":1}"#), value, headers: &headers, ..Record::default() };
+        let record = Record { key: Some(br#"{"id":1}"#), value, headers: headers[..].into(), ..Record::default() };
         match decoder.decode(&record, &Mapper { rules, source, arena: &arena }, 0).unwrap() {
             Decoded::Change(change) => visit(Some(&change)),
             _ => visit(None),

@@ -249,11 +249,7 @@ impl Link for ModelLink {
         self.queue(partition, std::iter::once(record))
     }
 
-    fn commit(
-        &mut self,
-        offsets: &[(Partition, Committed)],
-        written: &[Partition],
-    ) -> Result<Vec<Option<i64>>, KafkaError> {
+    fn send_offsets(&mut self, offsets: &[(Partition, Committed)]) -> Result<(), KafkaError> {
         assert!(!offsets.is_empty(), "a transaction without offsets is not fenced");
         self.reach("send offsets")?;
         // The client can learn of a generation before the worker polls.
@@ -266,8 +262,12 @@ impl Link for ModelLink {
         let transaction = self.flush()?;
         self.world.logs.borrow_mut().add_offsets(transaction, offsets);
         self.unsent = unsent;
+        Ok(())
+    }
+
+    fn commit(&mut self, written: &[Partition]) -> Result<Vec<Option<i64>>, KafkaError> {
         self.reach("flush")?;
-        self.flush()?;
+        let transaction = self.flush()?;
         // A request that seems to have failed may still be on its way.
         self.reach("end transaction").inspect_err(|_| self.world.delay_commit(transaction))?;
         self.flush()?;
@@ -286,7 +286,7 @@ impl Batch for Fetched {
             timestamp: record.timestamp_ms.unwrap_or(0) * 1000,
             key: record.key.as_deref(),
             value: record.value.as_deref(),
-            headers: &[],
+            headers: codec::Headers::default(),
         };
         let delivery = |(partition, records, tail): &'a (Partition, Vec<Record>, Tail)| Delivery {
             topic: &partition.topic,
