@@ -6,7 +6,8 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use clap::{Args, Subcommand};
 use serde_json::{Value as Json, json};
 
-use super::{ConfigFile, Ended, print, screen};
+use super::flags::ConfigFile;
+use super::{Ended, print, screen};
 use crate::config::Plan;
 use crate::dimension::Value;
 use crate::pipeline::{Rejection, Replay, Verdict};

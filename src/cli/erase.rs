@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use clap::Args;
 
-use super::{ConfigFile, Ended, print};
+use super::flags::ChosenDimension;
+use super::{Ended, print};
 use crate::config::{ConfigError, Dimension, Plan, nearest, require};
 use crate::dimension::Kind;
 use crate::kafka::{Cluster, Settings};
@@ -20,10 +21,7 @@ use crate::warehouse::sink::sync_local;
 #[derive(Debug, Args)]
 pub struct Erase {
     #[command(flatten)]
-    config: ConfigFile,
-    /// The dimension, if the config has several
-    #[arg(long, value_name = "NAME")]
-    dimension: Option<String>,
+    chosen: ChosenDimension,
     /// The member's business key: a value for each column of `key`. Further members may follow
     #[arg(required = true, allow_negative_numbers = true)]
     key: Vec<String>,
@@ -37,13 +35,12 @@ pub struct Erase {
 
 impl Erase {
     pub fn run(self) -> anyhow::Result<Ended> {
-        let plan = self.config.load()?;
-        let dimension = plan.dimension(self.dimension.as_deref())?;
+        let (plan, dimension) = &self.chosen.load()?;
         let members = self.key.chunks(dimension.rules.key.len()).map(|words| dimension.member_key(words));
         let members = members.collect::<Result<Vec<_>, _>>()?;
         let mut found = vec![false; members.len()];
-        self.erase_locally(&plan, dimension, &members, &mut found)?;
-        self.erase_through_kafka(&plan, dimension, &members, &mut found)?;
+        self.erase_locally(plan, dimension, &members, &mut found)?;
+        self.erase_through_kafka(plan, dimension, &members, &mut found)?;
         let unknown: Vec<_> =
             (1..).zip(&found).filter(|(_, found)| !**found).map(|(place, _)| place.to_string()).collect();
         ensure!(

@@ -5,7 +5,8 @@ use std::io::{self, ErrorKind, IsTerminal};
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{ConfigFile, Ended};
+use super::Ended;
+use super::flags::ChosenDimension;
 use crate::codec::export::{ExportFormat, Exporter};
 use crate::config::{ConfigError, require};
 use crate::dimension::parse_instant;
@@ -14,10 +15,7 @@ use crate::stream::Replica;
 #[derive(Debug, Args)]
 pub struct Export {
     #[command(flatten)]
-    config: ConfigFile,
-    /// The dimension, if the config has several
-    #[arg(long, value_name = "NAME")]
-    dimension: Option<String>,
+    chosen: ChosenDimension,
     /// Only the versions that were valid at this time, such as 2024-03-05 or 2024-03-05T09:30:00Z
     #[arg(long, value_name = "TIME", value_parser = parse_instant)]
     as_of: Option<i64>,
@@ -38,10 +36,9 @@ enum Format {
 
 impl Export {
     pub fn run(self) -> anyhow::Result<Ended> {
-        let plan = self.config.load()?;
-        let dimension = plan.dimension(self.dimension.as_deref())?;
+        let (plan, dimension) = &self.chosen.load()?;
         let format = self.format()?;
-        let replica = Replica::open(&plan, dimension, None)?;
+        let replica = Replica::open(plan, dimension, None)?;
         let mut exporter = Exporter::new(&dimension.rules.table, format, io::stdout())?;
         let rows = match &replica {
             Some(replica) => self.write_rows(replica, &mut exporter),

@@ -9,8 +9,8 @@ use anyhow::Context;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::file_options::FileFlags;
-use super::{ConfigFile, Ended};
+use super::Ended;
+use super::flags::{ChosenDimension, FileFlags};
 use crate::codec::file::{FileOptions, FileReader};
 use crate::config::{Dimension, Plan, require};
 use crate::dimension::{EventKind, Value};
@@ -19,15 +19,12 @@ use crate::pipeline::{FileLabel, Shard};
 use crate::stream::now;
 
 /// How many rejected rows are named on standard error.
-const NAMED_ROWS: usize = 10;
+pub const NAMED_ROWS: usize = 10;
 
 #[derive(Debug, Args)]
 pub struct Files {
     #[command(flatten)]
-    config: ConfigFile,
-    /// The dimension, where the config has several
-    #[arg(long, value_name = "NAME")]
-    dimension: Option<String>,
+    chosen: ChosenDimension,
     /// The source that the files come from, where the dimension has several
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
@@ -83,8 +80,7 @@ pub struct Summary {
 impl Files {
     /// Finds what it can that would stop a later file, before the first is touched.
     pub fn check(self) -> anyhow::Result<Job> {
-        let plan = self.config.load()?;
-        let dimension = plan.dimension(self.dimension.as_deref())?.clone();
+        let (plan, dimension) = self.chosen.load()?;
         let index = dimension.source(self.source.as_deref())?;
         let source = &dimension.sources[index];
         require!(

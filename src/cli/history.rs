@@ -4,17 +4,15 @@ use anyhow::Context;
 use bumpalo::Bump;
 use clap::Args;
 
-use super::{ConfigFile, Ended, print, screen};
+use super::flags::ChosenDimension;
+use super::{Ended, print, screen};
 use crate::dimension::Value;
 use crate::stream::Replica;
 
 #[derive(Debug, Args)]
 pub struct History {
     #[command(flatten)]
-    config: ConfigFile,
-    /// The dimension, if the config has several
-    #[arg(long, value_name = "NAME")]
-    dimension: Option<String>,
+    chosen: ChosenDimension,
     /// The member's business key: a value for each column of `key`
     #[arg(required = true, allow_negative_numbers = true)]
     key: Vec<String>,
@@ -22,10 +20,9 @@ pub struct History {
 
 impl History {
     pub fn run(self) -> anyhow::Result<Ended> {
-        let plan = self.config.load()?;
-        let dimension = plan.dimension(self.dimension.as_deref())?;
+        let (plan, dimension) = &self.chosen.load()?;
         let (name, key, arena) = (&dimension.name, dimension.member_key(&self.key)?, Bump::new());
-        let replica = Replica::open(&plan, dimension, Some(&key))?
+        let replica = Replica::open(plan, dimension, Some(&key))?
             .with_context(|| format!("nothing has been applied to dimension `{name}`, so it has no members"))?;
         let member = replica.member(&key, &arena)?.filter(|member| member.versions().next().is_some());
         let member = member.with_context(|| format!("dimension `{name}` has no member with that key"))?;

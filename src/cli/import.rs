@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::file_options::FileFlags;
-use super::{ConfigFile, Ended};
+use super::Ended;
+use super::flags::{ChosenDimension, FileFlags};
 use crate::config::spec::Interval;
 use crate::config::{ConfigError, require, respell};
 use crate::dimension::{Spelling, Value, parse_instant};
@@ -19,10 +19,7 @@ use crate::warehouse::import::{self, Checked, ImportError, Input};
 #[derive(Debug, Args)]
 pub struct Import {
     #[command(flatten)]
-    config: ConfigFile,
-    /// The dimension, if the config has several
-    #[arg(long, value_name = "NAME")]
-    dimension: Option<String>,
+    chosen: ChosenDimension,
     /// The table as CSV, JSON Lines or Parquet; `-` is standard input
     #[arg(conflicts_with_all = ["table", "query"])]
     file: Option<PathBuf>,
@@ -73,8 +70,7 @@ impl Import {
     }
 
     fn import(&self) -> Result<(), ImportError> {
-        let plan = self.config.load()?;
-        let dimension = plan.dimension(self.dimension.as_deref())?;
+        let (plan, dimension) = &self.chosen.load()?;
         require!(
             self.cutover <= Some(now()),
             "--cutover is in the future; it is the time at which the old tool last ran"

@@ -6,7 +6,7 @@ use anyhow::Context;
 use clap::Args;
 use serde::Deserialize;
 
-use super::file_options::FileFlags;
+use super::flags::FileFlags;
 use super::{Ended, print};
 use crate::codec::file::FileReader;
 use crate::config::spec::{KafkaSpec, RegistrySpec};

@@ -6,8 +6,8 @@ mod dead_letters;
 mod demo;
 mod erase;
 mod export;
-mod file_options;
 mod files;
+mod flags;
 mod history;
 mod import;
 mod init;
@@ -23,12 +23,11 @@ mod validate;
 mod verify;
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::{ConfigError, Plan};
+use crate::config::ConfigError;
 use crate::pipeline::LocalError;
 use crate::stream::ServiceError;
 
@@ -82,25 +81,12 @@ enum Command {
     Verify(verify::Verify),
 }
 
-#[derive(Debug, Args)]
-struct ConfigFile {
-    /// The config
-    #[arg(long, short, global = true, value_name = "FILE", env = "DIMSTREAM_CONFIG", default_value = "dimstream.yaml")]
-    config: PathBuf,
-}
-
 /// How a command that did not fail has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Ended {
     Done,
     /// Done, but for some rows of a file.
     WithRejects,
-}
-
-impl ConfigFile {
-    fn load(&self) -> Result<Plan, ConfigError> {
-        Plan::load(&self.config)
-    }
 }
 
 pub fn main() -> ExitCode {

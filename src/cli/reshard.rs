@@ -4,16 +4,14 @@ use std::num::NonZeroU16;
 
 use clap::Args;
 
-use super::{ConfigFile, Ended};
+use super::Ended;
+use super::flags::ChosenDimension;
 use crate::stream::moving::{Resharded, reshard};
 
 #[derive(Debug, Args)]
 pub struct Reshard {
     #[command(flatten)]
-    config: ConfigFile,
-    /// The dimension, if the config has several
-    #[arg(long, value_name = "NAME")]
-    dimension: Option<String>,
+    chosen: ChosenDimension,
     /// How many partitions the state is to have [default: the dimension's `partitions`, or as many as its largest source has]
     #[arg(long, value_name = "COUNT")]
     partitions: Option<NonZeroU16>,
@@ -21,8 +19,7 @@ pub struct Reshard {
 
 impl Reshard {
     pub fn run(self) -> anyhow::Result<Ended> {
-        let mut plan = self.config.load()?;
-        let dimension = plan.dimension(self.dimension.as_deref())?.clone();
+        let (mut plan, dimension) = self.chosen.load()?;
         let Resharded { members, partitions_before, partitions } =
             reshard(&mut plan, &dimension, self.partitions.map(|count| count.get().into()))?;
         tracing::info!(

@@ -6,7 +6,8 @@ use anyhow::Context;
 use clap::Args;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::{ConfigFile, Ended};
+use super::Ended;
+use super::flags::ConfigFile;
 use crate::kafka::{Cluster, Settings};
 use crate::stream::{Service, Status, Until, serve};
 

@@ -2,7 +2,8 @@
 
 use clap::Args;
 
-use super::{ConfigFile, Ended, print};
+use super::flags::ConfigFile;
+use super::{Ended, print};
 use crate::codec::avro::{Part, output_schema};
 use crate::codec::json::connect_schema;
 use crate::config::require;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 use clap::{Args, ValueEnum};
 
-use super::{ConfigFile, Ended};
+use super::Ended;
+use super::flags::ConfigFile;
 use crate::config::{ConfigError, Plan};
 use crate::kafka::{Cluster, Settings};
 use crate::stream::{Replica, Status};

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use clap::Args;
 
-use super::{ConfigFile, Ended, print, screen};
+use super::flags::ConfigFile;
+use super::{Ended, print, screen};
 use crate::config::spec::TestFile;
 use crate::config::{ConfigError, from_yaml, require};
 use crate::trial::run_case;

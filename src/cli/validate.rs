@@ -6,17 +6,15 @@ use anyhow::Context;
 use bumpalo::Bump;
 use clap::Args;
 
-use super::file_options::FileFlags;
-use super::{ConfigFile, Ended, print, screen};
+use super::files::NAMED_ROWS;
+use super::flags::{ConfigFile, FileFlags};
+use super::{Ended, print, screen};
 use crate::codec::Mapper;
 use crate::codec::file::{FileReader, RowDecoder};
 use crate::config::{Dimension, Feed, Origin, Source, TimeFrom, nearest};
 use crate::dimension::{Column, Content, Kind, Order, Type, Value};
 use crate::kafka::Settings;
 use crate::warehouse::Target;
-
-/// How many of a sample's rejected rows are named.
-const NAMED_ROWS: usize = 10;
 
 #[derive(Debug, Args)]
 pub struct Validate {

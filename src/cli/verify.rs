@@ -7,7 +7,8 @@ use bumpalo::Bump;
 use clap::Args;
 use serde_json::{Map, Value as Json, json};
 
-use super::{ConfigFile, Ended};
+use super::Ended;
+use super::flags::ConfigFile;
 use crate::codec::json::write_value;
 use crate::dimension::{Raw, Spelling, Type, Value};
 use crate::stream::Replica;

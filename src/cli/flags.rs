@@ -1,9 +1,29 @@
-//! How a file is written, where that cannot be told from the file.
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
 use encoding_rs::Encoding;
 
 use crate::codec::file::FileOptions;
+use crate::config::{ConfigError, Dimension, Plan};
+
+#[derive(Debug, Args)]
+pub struct ConfigFile {
+    /// The config
+    #[arg(long, short, global = true, value_name = "FILE", env = "DIMSTREAM_CONFIG", default_value = "dimstream.yaml")]
+    pub config: PathBuf,
+}
+
+#[derive(Debug, Args)]
+pub struct ChosenDimension {
+    #[command(flatten)]
+    config: ConfigFile,
+    /// The dimension, if the config has several
+    #[arg(long, value_name = "NAME")]
+    dimension: Option<String>,
+}
 
 #[derive(Debug, Args)]
 pub struct FileFlags {
@@ -13,6 +33,20 @@ pub struct FileFlags {
     /// The separator of CSV, or `tab` [default: whichever of , ; | and tab the header has]
     #[arg(long, value_name = "CHARACTER", value_parser = separator)]
     separator: Option<u8>,
+}
+
+impl ConfigFile {
+    pub fn load(&self) -> Result<Plan, ConfigError> {
+        Plan::load(&self.config)
+    }
+}
+
+impl ChosenDimension {
+    pub fn load(&self) -> Result<(Plan, Arc<Dimension>), ConfigError> {
+        let plan = self.config.load()?;
+        let dimension = plan.dimension(self.dimension.as_deref())?.clone();
+        Ok((plan, dimension))
+    }
 }
 
 impl FileFlags {
