@@ -46,8 +46,7 @@ impl Apply {
         let stand_in = (self.dry_run && is_new).then(|| TempDir::with_prefix("dimstream-")).transpose()?;
         stand_in.iter().for_each(|folder| job.plan.state.dir = folder.path().into());
 
-        let open = || Undoable::open(&LocalStore::folder(&job.plan.state), job.plan.state.memory.as_u64());
-        let database = open()?;
+        let database = LocalStore::database(&job.plan.state)?;
         if self.dry_run {
             database.prepare()?;
         }
@@ -61,7 +60,7 @@ impl Apply {
         if database.is_provisional() {
             drop(database);
             // Opening it undoes the rest. If that fails, whoever opens it next will.
-            open().ok();
+            LocalStore::database(&job.plan.state).ok();
         }
         ended
     }

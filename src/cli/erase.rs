@@ -33,16 +33,26 @@ pub struct Erase {
     wait: u64,
 }
 
+struct Erasure<'e> {
+    plan: &'e Plan,
+    dimension: &'e Arc<Dimension>,
+    columns: &'e [String],
+    members: Vec<Vec<u8>>,
+    /// For each member, whether either place has had it.
+    found: Vec<bool>,
+}
+
 impl Erase {
     pub fn run(self) -> anyhow::Result<Ended> {
         let (plan, dimension) = &self.chosen.load()?;
         let members = self.key.chunks(dimension.rules.key.len()).map(|words| dimension.member_key(words));
         let members = members.collect::<Result<Vec<_>, _>>()?;
-        let mut found = vec![false; members.len()];
-        self.erase_locally(plan, dimension, &members, &mut found)?;
-        self.erase_through_kafka(plan, dimension, &members, &mut found)?;
+        let mut erasure =
+            Erasure { plan, dimension, columns: &self.columns, found: vec![false; members.len()], members };
+        erasure.in_local_state()?;
+        erasure.through_kafka(Duration::from_secs(self.wait))?;
         let unknown: Vec<_> =
-            (1..).zip(&found).filter(|(_, found)| !**found).map(|(place, _)| place.to_string()).collect();
+            (1..).zip(&erasure.found).filter(|(_, found)| !**found).map(|(place, _)| place.to_string()).collect();
         ensure!(
             unknown.is_empty(),
             "dimension `{}` has no member with key number {} of those given. If its first record is still on the way, \
@@ -52,23 +62,16 @@ impl Erase {
         );
         Ok(Ended::Done)
     }
+}
 
+impl Erasure<'_> {
     /// Prints the events, as `apply` does.
-    fn erase_locally(
-        &self,
-        plan: &Plan,
-        dimension: &Arc<Dimension>,
-        members: &[Vec<u8>],
-        found: &mut [bool],
-    ) -> anyhow::Result<()> {
-        let store = LocalStore::folder(&plan.state).exists().then(|| LocalStore::open(&plan.state)).transpose()?;
-        let Some(store) = store else { return Ok(()) };
-        if store.manifest(&dimension.name)?.is_none() {
-            return Ok(());
-        }
+    fn in_local_state(&mut self) -> anyhow::Result<()> {
+        let Self { plan, dimension, .. } = *self;
+        let Some(store) = LocalStore::holding(&plan.state, &dimension.name)? else { return Ok(()) };
         let (mut shard, mut out) = (store.shard(dimension)?, Outbox::default());
-        let what = self.what(dimension, &shard.binding.manifest)?;
-        for (member, found) in members.iter().zip(found.iter_mut()) {
+        let what = self.what(&shard.binding.manifest)?;
+        for (member, found) in self.members.iter().zip(&mut self.found) {
             *found = shard.erase(member, Erased(&what), now(), &mut out)?.is_some();
         }
         store.commit(&mut shard)?;
@@ -78,7 +81,7 @@ impl Erase {
         tracing::info!(
             "members erased in {}: {}",
             plan.state.dir.display(),
-            found.iter().filter(|found| **found).count()
+            self.found.iter().filter(|found| **found).count()
         );
         if let Some(target) = Target::of(dimension)? {
             let refused = sync_local(&target, &Replica::of_shard(shard), false);
@@ -88,32 +91,24 @@ impl Erase {
         Ok(())
     }
 
-    fn erase_through_kafka(
-        &self,
-        plan: &Plan,
-        dimension: &Arc<Dimension>,
-        members: &[Vec<u8>],
-        found: &mut [bool],
-    ) -> anyhow::Result<()> {
+    fn through_kafka(&mut self, wait: Duration) -> anyhow::Result<()> {
+        let Self { plan, dimension, .. } = *self;
         let Some(kafka) = &plan.kafka else { return Ok(()) };
         let cluster = Cluster::connect(Settings::new(kafka)?)?;
-        let Some(manifest) = Catalog::read(&cluster)?.get(&dimension.name).map(|stored| stored.evolve(dimension))
-        else {
-            return Ok(());
-        };
-        let manifest = manifest?;
-        let what = self.what(dimension, &manifest)?;
+        let Some(stored) = Catalog::read(&cluster)?.get(&dimension.name).cloned() else { return Ok(()) };
+        let manifest = stored.evolve(dimension)?;
+        let what = self.what(&manifest)?;
         let eraser = Eraser::new(&cluster, dimension, manifest)?;
-        let shards = eraser.locate(members)?;
-        found.iter_mut().zip(&shards).for_each(|(found, shard)| *found |= shard.is_some());
+        let shards = eraser.locate(&self.members)?;
+        self.found.iter_mut().zip(&shards).for_each(|(found, shard)| *found |= shard.is_some());
         let located: Vec<_> =
-            members.iter().zip(shards).filter_map(|(member, shard)| Some((&member[..], shard?))).collect();
+            self.members.iter().zip(shards).filter_map(|(member, shard)| Some((&member[..], shard?))).collect();
         if located.is_empty() {
             return Ok(());
         }
         eraser.warnings()?.iter().for_each(|warning| tracing::warn!("{warning}"));
         let within = jiff::SignedDuration::from_micros(dimension.purge_step() * 4);
-        match eraser.erase(&located, Erased(&what), Duration::from_secs(self.wait))? {
+        match eraser.erase(&located, Erased(&what), wait)? {
             Delivery::Applied => {
                 tracing::info!("members erased: {}; Kafka drops the old bytes within {within:#}", located.len())
             }
@@ -121,16 +116,17 @@ impl Erase {
                 tracing::warn!("the service is not running; the erasure is queued, and applies when it starts")
             }
             Delivery::Overdue => {
-                bail!("the erasure is queued, but the service has not applied it in {} s; see its log", self.wait)
+                bail!("the erasure is queued, but the service has not applied it in {} s; see its log", wait.as_secs())
             }
         }
         Ok(())
     }
 
     /// The bytes of an `Erased`.
-    fn what(&self, dimension: &Dimension, manifest: &Manifest) -> Result<Vec<u8>, ConfigError> {
+    fn what(&self, manifest: &Manifest) -> Result<Vec<u8>, ConfigError> {
+        let dimension = self.dimension;
         let (rules, mut columns, mut dropped) = (&dimension.rules, Vec::new(), Vec::new());
-        for name in &self.columns {
+        for name in self.columns {
             let Some(index) = dimension.spec.columns.get_index_of(name) else {
                 let (slots, known) = (manifest.slots_named(name), dimension.spec.columns.keys().map(String::as_str));
                 require!(!slots.is_empty(), "--columns: there is no column `{name}`{}", nearest(name, known));

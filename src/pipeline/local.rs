@@ -29,8 +29,21 @@ impl LocalStore {
         state.dir.join("local")
     }
 
+    pub fn database(state: &StateSpec) -> Result<Undoable, StateError> {
+        Undoable::open(&Self::folder(state), state.memory.as_u64())
+    }
+
     pub fn open(state: &StateSpec) -> Result<Self, StateError> {
-        Ok(Self::on(Undoable::open(&Self::folder(state), state.memory.as_u64())?.rocks))
+        Ok(Self::on(Self::database(state)?.rocks))
+    }
+
+    /// `None` unless there is local state with this dimension. It makes no folder.
+    pub fn holding(state: &StateSpec, dimension: &str) -> Result<Option<Self>, StateError> {
+        if !Self::folder(state).exists() {
+            return Ok(None);
+        }
+        let store = Self::open(state)?;
+        Ok(store.manifest(dimension)?.map(|_| store))
     }
 
     pub fn on(disk: Arc<dyn Disk>) -> Self {

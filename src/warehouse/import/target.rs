@@ -11,7 +11,7 @@ use crate::dimension::{Event, EventKind};
 use crate::kafka::Cluster;
 use crate::pipeline::load::{is_over_budget, unload};
 use crate::pipeline::{LocalStore, Outbox, publish};
-use crate::state::{Checkpoint, Manifest, Placement, Undoable};
+use crate::state::{Checkpoint, Manifest, Placement};
 use crate::stream::catalog::Catalog;
 use crate::stream::moving::{Reconciler, Seeder};
 use crate::stream::{ServiceError, setup};
@@ -21,8 +21,7 @@ pub fn into_local_state(
     dimension: &Arc<Dimension>,
     state: &StateSpec,
 ) -> Result<(), ImportError> {
-    let memory = state.memory.as_u64();
-    let database = Undoable::open(&LocalStore::folder(state), memory)?;
+    let (database, memory) = (LocalStore::database(state)?, state.memory.as_u64());
     let store = LocalStore::on(database.rocks.clone());
     if store.manifest(&dimension.name)?.is_some() {
         return Err(exists(dimension, &state.dir.display()));
