@@ -63,7 +63,7 @@ impl Demo {
             broker.create_topic(topic, 1, 1)?;
         }
         let (settings, status) = (Settings::new(kafka)?, Arc::new(Status::new(&plan)));
-        super::run::shut_down_on_signals(status.clone())?;
+        super::signals::shut_down_on_signals(status.clone())?;
         let (cluster, rocks) = (Cluster::connect(settings.clone())?, Service::open_disk(&plan)?);
         let service = Service::new(&plan, cluster.into(), rocks.into(), Topology::new(vec![deployed]), status.clone());
 

@@ -17,6 +17,7 @@ mod reshard;
 mod run;
 mod schema;
 mod screen;
+mod signals;
 mod sink;
 mod test;
 mod validate;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clap::Args;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::Ended;
 use super::flags::ConfigFile;
+use super::signals::shut_down_on_signals;
 use crate::kafka::{Cluster, Settings};
 use crate::stream::{Service, Status, Until, serve};
 
@@ -33,19 +33,4 @@ impl Run {
         serve(&plan, Cluster::connect(settings)?, rocks, status, until)?;
         Ok(Ended::Done)
     }
-}
-
-/// The first signal commits and ends. A second ends at once, which is safe too.
-pub(super) fn shut_down_on_signals(status: Arc<Status>) -> std::io::Result<()> {
-    let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT])?;
-    std::thread::spawn(move || {
-        for _ in signals.forever() {
-            if status.is_shutting_down() {
-                std::process::exit(1);
-            }
-            tracing::info!("shutting down");
-            status.shut_down();
-        }
-    });
-    Ok(())
 }

@@ -55,7 +55,7 @@ impl Sink {
         let (settings, status) = (Settings::new(kafka)?, Arc::new(Status::new(&plan)));
         let address = crate::http::serve(&plan.http, status.clone()).context("cannot serve on `http.listen`")?;
         tracing::info!("serving on http://{address}");
-        super::run::shut_down_on_signals(status.clone())?;
+        super::signals::shut_down_on_signals(status.clone())?;
         let options = Options { until_caught_up: self.until_caught_up, resync: self.resync };
         sink::follow(&plan, &Cluster::connect(settings)?, &status, &targets, options);
         if let Some((dimension, reason)) = status.stopped().next() {
