@@ -3,9 +3,9 @@
 use bumpalo::Bump;
 
 use super::database::{Column, Database};
-use super::spool::Sorter;
-use super::{Dialect, PackedRow, SinkError, Target};
+use super::{Dialect, PackedRow, SinkError, Target, sort_key};
 use crate::dimension::{Cell, Raw, Spelling, Type};
+use crate::pipeline::load::{Sorted, Sorter};
 use crate::stream::Replica;
 
 const SORT_BYTES: usize = 32 << 20;
@@ -56,11 +56,13 @@ pub(super) fn compare<E: From<SinkError>>(
     columns: &[Column],
     mut visit: impl FnMut(&Difference<'_>) -> Result<(), E>,
 ) -> Result<u64, E> {
-    let (mut arena, mut sorter, mut versions) = (Bump::new(), Sorter::new(SORT_BYTES), 0);
+    let (mut arena, mut sorter, mut versions) = (Bump::new(), Sorter::new(&std::env::temp_dir(), SORT_BYTES), 0);
     replica.for_each_version(|version| {
         arena.reset();
         versions += 1;
-        sorter.push(version.span.key, |out| target.pack(version, &arena, out)).map_err(SinkError::from)
+        sorter
+            .push(&sort_key::encode(version.span.key), |out| target.pack(version, &arena, out))
+            .map_err(SinkError::from)
     })?;
     let mut expected = sorter.finish().map_err(SinkError::from)?;
 
@@ -75,7 +77,7 @@ pub(super) fn compare<E: From<SinkError>>(
         let found = rows.next(&arena).map_err(SinkError::from)?;
         let key = found.and_then(|found| found[0].as_i64());
         let is_passed = |next: i64| found.is_none() || key.is_some_and(|key| next < key);
-        while let Some((key, row)) = expected.peek().filter(|(next, _)| is_passed(*next)) {
+        while let Some((key, row)) = first(&expected).filter(|(next, _)| is_passed(*next)) {
             if !std::mem::take(&mut was_found) {
                 let (key, expected) = (Some(key), Some(PackedRow(row)));
                 visit(&Difference { problem: Problem::Missing, key, expected, found: &[], columns: &[] })?;
@@ -83,7 +85,7 @@ pub(super) fn compare<E: From<SinkError>>(
             expected.advance().map_err(SinkError::from)?;
         }
         let Some(found) = found else { return Ok(versions) };
-        let expected = expected.peek().filter(|(next, _)| Some(*next) == key).map(|(_, row)| PackedRow(row));
+        let expected = first(&expected).filter(|(next, _)| Some(*next) == key).map(|(_, row)| PackedRow(row));
         let cells = expected.into_iter().flat_map(PackedRow::cells).enumerate();
         let differing = cells.filter(|(at, cell)| !holds(found[*at], *cell, target.types[*at], dialect, &arena));
         let columns: Vec<_> = differing.map(|(at, _)| at).collect();
@@ -95,6 +97,10 @@ pub(super) fn compare<E: From<SinkError>>(
         };
         visit(&Difference { problem, key, expected, found, columns: &columns })?;
     }
+}
+
+fn first(rows: &Sorted) -> Option<(i64, &[u8])> {
+    rows.current().and_then(|(key, row)| Some((sort_key::decode(*key.first_chunk()?), row)))
 }
 
 fn holds(found: Raw<'_>, expected: Cell<'_>, of_type: Type, dialect: Dialect, arena: &Bump) -> bool {

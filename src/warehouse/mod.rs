@@ -7,7 +7,7 @@ mod error;
 pub mod import;
 mod row;
 pub mod sink;
-mod spool;
+mod sort_key;
 mod target;
 
 pub use compare::{Difference, Problem, verify};

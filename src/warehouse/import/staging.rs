@@ -10,7 +10,7 @@ use crate::dimension::{Cell, OnDelete, Raw, Row, Type, Value};
 use crate::pipeline::load::{Sorted, Sorter};
 use crate::state::MAX_KEY_BYTES;
 use crate::state::bytes::{Reader, put_bytes, put_signed};
-use crate::warehouse::PackedRow;
+use crate::warehouse::{PackedRow, sort_key};
 
 /// What follows the business key in a sort key: the version's place among its member's.
 const ORDER_BYTES: usize = 8;
@@ -161,7 +161,7 @@ fn convert<'a>(
 
 impl<'a> Draft<'a> {
     pub fn push(&self, member: &[u8], order: i64, sorter: &mut Sorter) -> std::io::Result<()> {
-        sorter.push(&[member, &(order ^ i64::MIN).to_be_bytes()].concat(), |out| {
+        sorter.push(&[member, &sort_key::encode(order)].concat(), |out| {
             put_signed(self.place.cast_signed(), out);
             for number in [self.key, self.durable, self.from, self.to, self.updated] {
                 put_signed(number.unwrap_or(i64::MIN), out);

@@ -13,12 +13,12 @@ use super::events::EventReader;
 use super::ledger::{Feed, Owner};
 use super::repair::{repair, write_spooled};
 use super::service::Backoff;
+use super::spool::Spool;
 use super::writer::Writer;
 use crate::codec::Record;
 use crate::config::spec::Format;
 use crate::pipeline::{Outbox, Shard};
 use crate::stream::Replica;
-use crate::warehouse::spool::Spool;
 use crate::warehouse::{SinkError, Target};
 
 const FEED: &str = "(local state)";

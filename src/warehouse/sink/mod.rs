@@ -24,6 +24,7 @@ mod merge;
 mod metrics;
 mod repair;
 mod service;
+mod spool;
 mod writer;
 
 pub use ddl::script;

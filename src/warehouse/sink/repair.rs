@@ -1,10 +1,10 @@
 //! Makes a table equal to the dimension's state, where there are no offsets to go on from.
 
 use super::batch::{Batch, Edit};
+use super::spool::Spool;
 use super::writer::Writer;
 use crate::stream::Replica;
 use crate::warehouse::compare::compare;
-use crate::warehouse::spool::Spool;
 use crate::warehouse::{Difference, Problem, SinkError, Target};
 
 /// Writes the rows that differ, and leaves the transaction open. Unless `may_overwrite`, it refuses a table with rows
