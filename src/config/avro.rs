@@ -6,9 +6,8 @@ use std::sync::Arc;
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::spec::{DimensionSpec, Format, RegistrySpec, SourceSpec};
-use super::{ConfigError, Dimension, require};
-use crate::dimension::Table;
+use super::spec::{Format, RegistrySpec, SourceSpec};
+use super::{ConfigError, require};
 use crate::registry::{Login, Registry, Server, Store, WriterSchema};
 
 /// Where a source finds the schemas of its records.
@@ -53,18 +52,6 @@ impl RegistrySpec {
     }
 }
 
-impl Dimension {
-    /// The main output topic, and what its records are. The words are stored, so they must not change.
-    pub fn output_encoding(&self) -> (String, String) {
-        let encoding = match self.spec.output.format {
-            Format::Avro => "Avro",
-            Format::Json if self.spec.output.connect_schema => "JSON with a Connect schema",
-            Format::Json => "JSON",
-        };
-        (self.output.topics[0].clone(), encoding.into())
-    }
-}
-
 impl Schemas {
     pub(super) fn compile(spec: &SourceSpec, registry: Option<&Arc<Registry>>) -> Result<Self, ConfigError> {
         let has_files = spec.schema_file.is_some() || spec.key_schema_file.is_some();
@@ -84,27 +71,6 @@ impl Schemas {
             key: spec.key_schema_file.as_deref().map(read).transpose()?,
         })
     }
-}
-
-pub(super) fn check_output(spec: &DimensionSpec, table: &Table, has_registry: bool) -> Result<(), ConfigError> {
-    if spec.output.format != Format::Avro {
-        return Ok(());
-    }
-    require!(has_registry, "`output.format: avro` needs the config's `schema_registry`, with a `url` or a `dir`");
-    require!(!spec.output.connect_schema, "`output.connect_schema` is for JSON: Avro has its schema in the registry");
-    for name in table.fields.iter().map(|field| &field.name).chain(&table.event_name) {
-        require!(
-            is_avro_name(name),
-            "`{name}` cannot name a field in Avro, which takes A-Z, a-z, `_` and, after the first, 0-9. Rename the \
-             column, and name its field with `from`"
-        );
-    }
-    Ok(())
-}
-
-pub fn is_avro_name(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 /// Undoes percent-encoding. The decoder at hand is for forms, where `+` and `&` mean more.

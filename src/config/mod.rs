@@ -2,9 +2,12 @@
 
 mod avro;
 mod columns;
+mod dimension;
 mod erasure;
 mod expression;
 mod matching;
+mod names;
+mod output;
 mod overrides;
 mod plan;
 mod source;
@@ -13,13 +16,16 @@ mod table;
 mod variables;
 mod yaml;
 
-pub use avro::{Schemas, is_avro_name};
+pub use avro::Schemas;
 pub use columns::constant;
+pub use dimension::Dimension;
 pub use expression::{Expression, Operand};
 pub use matching::{Match, Wanted, WantedFields};
-pub use plan::{Dimension, Output, Plan};
+pub use names::{is_avro_name, nearest};
+pub use output::Output;
+pub use plan::Plan;
 pub use source::{Condition, Feed, Origin, Source, TimeFrom, respell};
-pub use yaml::{from_yaml, nearest};
+pub use yaml::from_yaml;
 
 /// A fault of the config or of how a command was called. The program exits with 2.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Once};
 use jiff::tz::TimeZone;
 
 use super::columns::{constant, index_of, natural_type};
-use super::plan::check_topic_name;
+use super::names::check_topic_name;
 use super::spec::{DimensionSpec, FeedSpec, SourceSpec};
 use super::table::InternalColumns;
 use super::{ConfigError, Expression, Operand, Schemas, WantedFields, nearest, require};

@@ -4,7 +4,7 @@
 use serde::de::DeserializeOwned;
 use serde_saphyr::{Error, Options};
 
-use super::{ConfigError, variables};
+use super::{ConfigError, nearest, variables};
 
 pub fn from_yaml<T: DeserializeOwned>(file: &str, yaml: &str) -> Result<T, ConfigError> {
     let at_line = |line: u64, cause: String| ConfigError(format!("{file}:{line}: {cause}"));
@@ -27,11 +27,4 @@ pub fn from_yaml<T: DeserializeOwned>(file: &str, yaml: &str) -> Result<T, Confi
         };
         at_line(error.location().map_or(1, |location| location.line()), cause)
     })
-}
-
-/// "; did you mean `x`?", or nothing if there are no candidates.
-pub fn nearest<'n>(name: &str, candidates: impl IntoIterator<Item = &'n str>) -> String {
-    let likeness = |candidate: &str| strsim::jaro_winkler(&name.to_lowercase(), &candidate.to_lowercase());
-    let best = candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    best.map(|best| format!("; did you mean `{best}`?")).unwrap_or_default()
 }
