@@ -9,9 +9,9 @@ pub const CODE_HEADER: &str = "dimstream.error.code";
 pub const MESSAGE_HEADER: &str = "__connect.errors.exception.message";
 pub(super) const FILE_HEADER: &str = "dimstream.file";
 /// The first of our headers, which follow the record's own.
-const TOPIC_HEADER: &str = "__connect.errors.topic";
-const PARTITION_HEADER: &str = "__connect.errors.partition";
-const OFFSET_HEADER: &str = "__connect.errors.offset";
+pub const TOPIC_HEADER: &str = "__connect.errors.topic";
+pub const PARTITION_HEADER: &str = "__connect.errors.partition";
+pub const OFFSET_HEADER: &str = "__connect.errors.offset";
 const SOURCE_HEADER: &str = "dimstream.source";
 const TIMESTAMP_HEADER: &str = "dimstream.timestamp";
 const APPLIED_HEADER: &str = "dimstream.applied";
@@ -75,6 +75,12 @@ impl DeadLetter {
         let headers = own.chain(ours.map(|(name, value)| (name.to_owned(), Some(value.into_bytes())))).collect();
         let kept = |bytes: Option<&[u8]>| bytes.filter(|_| fits).map(Vec::from);
         Self { key: kept(record.key), value: kept(record.value), headers }
+    }
+
+    /// The text of one of our headers. The record's own come first, and may have the same names.
+    pub fn header(&self, name: &str) -> String {
+        let found = self.headers.iter().rfind(|(own, _)| own == name);
+        String::from_utf8_lossy(found.and_then(|(_, value)| value.as_deref()).unwrap_or_default()).into_owned()
     }
 }
 

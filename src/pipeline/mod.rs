@@ -17,7 +17,9 @@ mod shard;
 mod sweep;
 mod truncate;
 
-pub use dead_letter::{CODE_HEADER, DeadLetter, MESSAGE_HEADER, Rejection};
+pub use dead_letter::{
+    CODE_HEADER, DeadLetter, MESSAGE_HEADER, OFFSET_HEADER, PARTITION_HEADER, Rejection, TOPIC_HEADER,
+};
 pub use file_rows::{FileLabel, SentRow};
 pub use intake::{CARRY_ON, Halt, Intake, Origin, Stopped, lost_input};
 pub use local::{LocalError, LocalStore};

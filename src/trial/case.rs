@@ -106,9 +106,5 @@ impl<'c> Run<'c> {
 }
 
 fn describe(letter: &DeadLetter) -> String {
-    let header = |wanted: &str| {
-        let found = letter.headers.iter().rfind(|(name, _)| name == wanted);
-        String::from_utf8_lossy(found.and_then(|(_, value)| value.as_deref()).unwrap_or_default()).into_owned()
-    };
-    format!("{}: {}", header(CODE_HEADER), header(MESSAGE_HEADER))
+    format!("{}: {}", letter.header(CODE_HEADER), letter.header(MESSAGE_HEADER))
 }
