@@ -39,7 +39,7 @@ pub use compare::Comparison;
 pub use convert::Raw;
 pub use event::{Event, EventKind, Version};
 pub use fault::{Code, Fault};
-pub use fold::forget;
+pub use fold::{forget, is_inferred};
 pub use member::{Applied, Facts, Member, Outcome, Surroundings};
 pub use rules::{Column, Grain, Kind, OnDelete, OnFixedChange, Order, Role, Rules, SourceId, SourceRule};
 pub use spelling::{Spelling, TimeFormat, parse_instant};

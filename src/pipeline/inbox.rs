@@ -13,7 +13,7 @@
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
-use super::{FileLabel, Notice, Replay, SentRow};
+use super::{Destination, FileLabel, Message, Notice, Outbox, Replay, SentRow};
 use crate::codec::{Header, Record};
 use crate::dimension::Truncate;
 use crate::state::bytes::{Reader, put_bytes, put_signed, put_unsigned};
@@ -80,6 +80,15 @@ impl Parcel<'_> {
         put_bytes(Some(self.topic.as_bytes()), out);
         [self.partition.into(), self.from, self.to].into_iter().for_each(|number| put_signed(number, out));
     }
+}
+
+/// Addresses the letter that `write` appends to each of these shards.
+pub(super) fn post(partitions: impl IntoIterator<Item = i32>, out: &mut Outbox, write: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.bytes.len();
+    write(&mut out.bytes);
+    let (destination, end) = (Destination::Inbox, out.bytes.len());
+    let message = |partition| Message { destination, partition, key: start..start, value: start..end };
+    out.messages.extend(partitions.into_iter().map(message));
 }
 
 pub fn write_truncate(truncate: &Truncate, out: &mut Vec<u8>) {

@@ -8,6 +8,7 @@ pub mod inbox;
 mod intake;
 pub mod load;
 mod local;
+mod missing;
 mod notice;
 mod outbox;
 mod replay;

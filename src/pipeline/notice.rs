@@ -7,11 +7,8 @@
 //! nudge
 //! ```
 
-use super::{Binding, Decide, Destination, Halt, Intake, Message, Outbox, Shard, Workspace};
-use crate::codec::{Decoder, Mapper, Record};
-use crate::config::Source;
-use crate::dimension::{Action, Cell, Change, SourceId};
-
+use super::{Halt, Intake, Outbox, inbox};
+use crate::dimension::SourceId;
 use crate::state::bytes::{Reader, put_bytes, put_signed, put_unsigned};
 use crate::state::{Erased, FORMAT};
 
@@ -35,11 +32,7 @@ pub enum Notice<'a> {
 
 impl<'a> Notice<'a> {
     pub fn post(self, partitions: impl IntoIterator<Item = i32>, out: &mut Outbox) {
-        let start = out.bytes.len();
-        self.write(&mut out.bytes);
-        let (key, value) = (start..start, start..out.bytes.len());
-        let message = Message { destination: Destination::Inbox, partition: 0, key, value };
-        out.messages.extend(partitions.into_iter().map(|partition| Message { partition, ..message.clone() }));
+        inbox::post(partitions, out, |letter| self.write(letter));
     }
 
     pub(super) fn read(kind: u8, mut bytes: Reader<'a>) -> Option<Self> {
@@ -82,38 +75,5 @@ impl Intake {
             Notice::Framing(framing) => _ = self.shard.state.checkpoint.key_framing.get_or_insert(framing),
         }
         Ok(())
-    }
-
-    /// A snapshot's row gives its member a mark, as does any change, so one with none is as it was imported.
-    fn expire_missing(&mut self, source: SourceId, time: i64, now: i64, out: &mut Outbox) -> Result<(), Halt> {
-        let binding = self.shard.binding.clone();
-        let rules = &binding.dimension.rules;
-        let decide: Decide<'_> = &|member| {
-            let newest = member.newest().filter(|_| member.is_live())?;
-            let stays = member.marks.iter().any(|mark| mark.source == source)
-                || rules.inferred.is_some_and(|flag| newest.row[flag] == Cell::TRUE);
-            (!stays).then(|| Change::delete(newest.row, source, time.max(newest.time + 1)))
-        };
-        self.sweep(decide, now, out)
-    }
-}
-
-impl Shard {
-    /// While a snapshot is awaited, a record that is rejected still shows that its member is there.
-    #[cold]
-    pub(super) fn count_as_present<'a>(
-        &mut self,
-        binding: &'a Binding,
-        (source, decoder): (&'a Source, &mut Decoder),
-        record: &Record<'a>,
-        work: &mut Workspace<'a>,
-    ) {
-        let mapper = Mapper { rules: &binding.dimension.rules, source, arena: work.arena };
-        if binding.manifest.awaits_snapshot.is_some()
-            && let Ok(Some(key)) = decoder.key(record, &mapper)
-        {
-            let seen = Change { action: Action::Seen, ..Change::delete(key.row, source.rule.id, work.now) };
-            self.apply_one(binding, &seen, work, &mut Outbox::default()).ok();
-        }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bumpalo::Bump;
 
 use super::inbox::{self, Parcel};
-use super::{Binding, Destination, Halt, Message, Origin, Outbox, Stopped, truncate};
+use super::{Binding, Halt, Origin, Outbox, Stopped, truncate};
 use crate::codec::{Decoded, Decoder, Mapper, Record, Undecoded};
 use crate::registry::Patience;
 
@@ -120,11 +120,10 @@ impl Router {
     fn send(&mut self, parcel: &Parcel<'_>, home: i32, out: &mut Outbox) {
         for (records, partition) in self.waiting.iter_mut().zip(0..) {
             if !records.is_empty() || partition == home {
-                let start = out.bytes.len();
-                parcel.write(&mut out.bytes);
-                out.bytes.extend_from_slice(&std::mem::take(records));
-                let (key, value) = (start..start, start..out.bytes.len());
-                out.messages.push(Message { destination: Destination::Inbox, partition, key, value });
+                inbox::post([partition], out, |letter| {
+                    parcel.write(letter);
+                    letter.extend_from_slice(&std::mem::take(records));
+                });
             }
         }
     }

@@ -9,7 +9,7 @@
 
 use std::cell::Cell;
 
-use super::{Binding, Destination, Halt, Intake, Message, Outbox, Refusal, Shard, Taken, Tally, Workspace, inbox};
+use super::{Binding, Halt, Intake, Outbox, Refusal, Shard, Taken, Tally, Workspace, inbox};
 use crate::codec::Record;
 use crate::codec::debezium::Envelope;
 use crate::config::spec::OnTruncate;
@@ -47,14 +47,7 @@ pub fn of_record(
 }
 
 pub fn broadcast(truncate: &Truncate, binding: &Binding, out: &mut Outbox) {
-    let start = out.bytes.len();
-    inbox::write_truncate(truncate, &mut out.bytes);
-    out.messages.extend((0..binding.manifest.partitions).map(|partition| Message {
-        destination: Destination::Inbox,
-        partition,
-        key: start..start,
-        value: start..out.bytes.len(),
-    }));
+    inbox::post(0..binding.manifest.partitions, out, |letter| inbox::write_truncate(truncate, letter));
 }
 
 /// Applies a change to a shard that has floors.
