@@ -30,6 +30,10 @@ impl Dimension {
         choose("source", name, self.sources.iter().map(|source| &*source.name))
     }
 
+    pub fn source_topics(&self) -> impl Iterator<Item = &str> {
+        self.sources.iter().filter_map(|source| source.spec.topic.as_deref())
+    }
+
     pub fn source_of_topic(&self, topic: &str) -> Option<usize> {
         self.sources.iter().position(|source| source.spec.topic.as_deref() == Some(topic))
     }

@@ -69,7 +69,7 @@ impl Plan {
                 if let Some(other) = writers.insert(topic, &dimension.name) {
                     return Err(format!("`{other}` and `{}` both write to topic `{topic}`", dimension.name).into());
                 }
-                let reads_it = dimension.sources.iter().any(|source| source.spec.topic.as_ref() == Some(topic));
+                let reads_it = dimension.source_of_topic(topic).is_some();
                 require!(!reads_it, "`{}` both reads and writes topic `{topic}`", dimension.name);
             }
         }

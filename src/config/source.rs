@@ -9,6 +9,7 @@ use super::names::check_topic_name;
 use super::spec::{DimensionSpec, FeedSpec, SourceSpec};
 use super::table::InternalColumns;
 use super::{ConfigError, Expression, Operand, Schemas, WantedFields, nearest, require};
+use crate::dimension::calendar::{EARLIEST, LATEST};
 use crate::dimension::{Column, Constant, Kind, Role, SourceId, SourceRule, Spelling, Type, Value};
 use crate::registry::Registry;
 
@@ -156,6 +157,12 @@ impl Source {
         let mut wanted = WantedFields::new(format!("the sink of dimension {name}"), events.matching);
         wanted.is_verbatim = true;
         Ok(Self { wanted, feeds: Vec::new(), ..source })
+    }
+
+    /// When a change of this time takes effect.
+    #[inline]
+    pub fn effective(&self, time: i64) -> i64 {
+        time.saturating_add(self.offset).clamp(EARLIEST, LATEST)
     }
 
     /// What the source needs but finds none of its fields for, given which wanted fields there are. Each is a phrase

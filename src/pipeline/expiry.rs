@@ -3,8 +3,7 @@
 use super::file_rows::FileLabel;
 use super::{Binding, Outbox, Refusal, Shard, Taken, Tally, Workspace};
 use crate::config::{Dimension, Source, TimeFrom};
-use crate::dimension::calendar::{EARLIEST, LATEST};
-use crate::dimension::{Action, Change, Mark, OnDelete, Order, Position, Role, Row, Rules, Sequence, SourceId};
+use crate::dimension::{Action, Change, Mark, OnDelete, Order, Role, Row, Rules, SourceId};
 use crate::state::{Handle, StoredMember};
 
 /// In log order, changes of one time are placed microseconds apart. None of them is later than a snapshot of that time.
@@ -21,8 +20,7 @@ pub struct Expiry {
 
 impl Expiry {
     pub fn new(dimension: &Dimension, source: &Source, label: &FileLabel, now: i64) -> Self {
-        let time = if matches!(source.time, TimeFrom::WallClock) { now } else { label.time };
-        let time = time.saturating_add(source.offset).clamp(EARLIEST, LATEST);
+        let time = source.effective(if matches!(source.time, TimeFrom::WallClock) { now } else { label.time });
         Self { source: source.rule.id, is_only_source: dimension.sources.len() == 1, time, snapshot: label.snapshot }
     }
 
@@ -91,9 +89,7 @@ impl Expiry {
     }
 
     fn change<'a>(&self, action: Action, row: Row<'a>) -> Change<'a> {
-        let Self { source, time, snapshot, .. } = *self;
-        let (sequence, position) = (Sequence::None, Position::default());
-        Change { action, row, source, time, sequence, position, committed: None, snapshot, unavailable: None }
+        Change { action, snapshot: self.snapshot, ..Change::delete(row, self.source, self.time) }
     }
 
     fn owns(&self, member: &StoredMember<'_, '_>) -> bool {

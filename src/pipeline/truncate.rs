@@ -14,7 +14,6 @@ use crate::codec::Record;
 use crate::codec::debezium::Envelope;
 use crate::config::spec::OnTruncate;
 use crate::config::{Dimension, Source, TimeFrom};
-use crate::dimension::calendar::{EARLIEST, LATEST};
 use crate::dimension::{Change, Code, Fault, Floor, OnDelete, Order, Role, Truncate, Undecided};
 use crate::state::{Checkpoint, Handle};
 
@@ -42,7 +41,7 @@ pub fn of_record(
     if position.is_empty() {
         return Err(format!("but has no log position that tells which rows it removed. {REMEDY}"));
     }
-    let time = effective(committed.unwrap_or(record.timestamp), source);
+    let time = source.effective(committed.unwrap_or(record.timestamp));
     Ok(Some(Truncate { source: source.rule.id, position, committed, time }))
 }
 
@@ -121,10 +120,6 @@ fn expires(dimension: &Dimension, source: &Source) -> bool {
         && dimension.rules.on_delete != OnDelete::Ignore
 }
 
-fn effective(time: i64, source: &Source) -> i64 {
-    time.saturating_add(source.offset).clamp(EARLIEST, LATEST)
-}
-
 /// The truncate's floor, which is added in the log's order if it is new.
 fn keep<'c>(checkpoint: &'c mut Checkpoint, truncate: &Truncate, source: &Source, now: i64) -> &'c mut Floor {
     let floors = &mut checkpoint.floors;
@@ -133,7 +128,7 @@ fn keep<'c>(checkpoint: &'c mut Checkpoint, truncate: &Truncate, source: &Source
         let later =
             |floor: &Floor| floor.truncate.source == truncate.source && floor.truncate.follows_truncate(truncate);
         let index = floors.iter().position(later).unwrap_or(floors.len());
-        let time = if matches!(source.time, TimeFrom::WallClock) { effective(now, source) } else { truncate.time };
+        let time = if matches!(source.time, TimeFrom::WallClock) { source.effective(now) } else { truncate.time };
         floors.insert(index, Floor { truncate: Truncate { time, ..*truncate }, swept: false });
         index
     });

@@ -14,9 +14,8 @@ use crate::state::{KnownTopic, Manifest};
 /// Adds the topics that the manifest does not know yet, as far as they exist. Returns whether there were any.
 pub fn note_topics(cluster: &Cluster, dimension: &Dimension, manifest: &mut Manifest) -> Result<bool, KafkaError> {
     let internal = Deployed::internal_topics(&cluster.settings.spec().group, manifest);
-    let sources = dimension.sources.iter().filter_map(|source| source.spec.topic.as_ref());
-    let unknown = sources.chain(&internal).filter(|topic| !manifest.topics.contains_key(*topic));
-    let found = cluster.describe_topics(unknown.map(String::as_str))?;
+    let topics = dimension.source_topics().chain(internal.iter().map(String::as_str));
+    let found = cluster.describe_topics(topics.filter(|topic| !manifest.topics.contains_key(*topic)))?;
     let known = found.iter().map(|(topic, facts)| (topic.clone(), KnownTopic { id: facts.id, ..Default::default() }));
     manifest.topics.extend(known);
     Ok(!found.is_empty())

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::kafka::Committed;
+use crate::kafka::{Cluster, Committed, KafkaError, Partition};
 use crate::state::Manifest;
 
 const PREFIX: &str = "dimstream1";
@@ -50,6 +50,19 @@ impl Bookmark {
         let metadata = std::iter::once(PREFIX.to_owned()).chain(entries).collect();
         Committed { offset: self.0.values().copied().min().unwrap_or(0), metadata }
     }
+}
+
+/// A dimension's next offset in each of these partitions, as far as the group knows.
+pub fn next_offsets(
+    cluster: &Cluster,
+    manifest: &Manifest,
+    partitions: &[Partition],
+) -> Result<Vec<Option<i64>>, KafkaError> {
+    Ok(cluster
+        .committed(partitions)?
+        .iter()
+        .map(|committed| Bookmark::read(committed.as_ref()).get(manifest))
+        .collect())
 }
 
 /// When one of a dimension's topics starts a new life, its bookmarks lapse and its routers start from the beginning.

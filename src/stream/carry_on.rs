@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::accident::{is_replaced, note_topics};
-use super::bookmark::Bookmark;
+use super::bookmark::next_offsets;
 use super::catalog::Catalog;
 use super::{Deployed, ServiceError, setup};
 use crate::config::Dimension;
@@ -27,8 +27,8 @@ pub fn carry_on(cluster: &Cluster, dimension: &Arc<Dimension>) -> Result<Vec<Str
         setup::create_internal_topics(cluster, dimension, &stored)?;
         let (mut amended, mut accepted) = (stored.clone(), Vec::new());
         note_topics(cluster, dimension, &mut amended)?;
-        for topic in dimension.sources.iter().filter_map(|source| source.spec.topic.as_ref()).chain([&inbox]) {
-            accepted.extend(accept(cluster, &stored, &mut amended, topic, *topic == inbox)?);
+        for topic in dimension.source_topics().chain([&*inbox]) {
+            accepted.extend(accept(cluster, &stored, &mut amended, topic, topic == inbox)?);
         }
         if amended == stored {
             return Ok(accepted);
@@ -51,8 +51,7 @@ fn accept(
     let found = cluster.describe_topics([topic])?;
     let (Some(facts), Some(known)) = (found.get(topic), amended.topics.get_mut(topic)) else { return Ok(Vec::new()) };
     let (partitions, extents): (Vec<_>, Vec<_>) = cluster.topic_extents(topic)?.into_iter().unzip();
-    let read = cluster.committed(&partitions)?;
-    let read = read.iter().map(|committed| Bookmark::read(committed.as_ref()).get(stored));
+    let read = next_offsets(cluster, stored, &partitions)?;
     let lines: Vec<_> = partitions.iter().zip(&extents).zip(read).collect();
     let is_broken = lines
         .iter()

@@ -89,8 +89,7 @@ impl DeadLetters {
                 Placement::Direct { .. } => replay.partition % manifest.partitions,
                 Placement::ByKey => manifest.partition_of(key),
             };
-            let verdict =
-                intakes[partition as usize].take_replay(replay, now(), &mut Outbox::default()).map_err(refusal)?;
+            let verdict = intakes[partition as usize].take_replay(replay, now(), &mut Outbox::default())?;
             if verdict == Verdict::Applied && !dry_run {
                 producer.send(&inbox, partition, &[(&[], &inbox::replay(replay))])?;
             }
@@ -168,12 +167,8 @@ impl<'d> Keys<'d> {
         match self.decoders[source].decode(record, &Mapper { rules, source: &self.dimension.sources[source], arena }, 0)
         {
             Ok(Decoded::Change(change)) => Ok(Some(rules.member_key(change.row, arena))),
-            Err(Undecoded::Registry(error)) => Err(refusal(error.into())),
+            Err(Undecoded::Registry(error)) => Err(Halt::from(error).into()),
             _ => Ok(None),
         }
     }
-}
-
-fn refusal(halt: Halt) -> ServiceError {
-    ServiceError::Refused(halt.to_string())
 }

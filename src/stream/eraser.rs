@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::bookmark::Bookmark;
+use super::bookmark::next_offsets;
 use super::{Deployed, ServiceError, purging, setup};
 use crate::config::Dimension;
 use crate::kafka::{Cluster, KafkaError, Partition, Producer, Reader};
@@ -66,9 +66,8 @@ impl<'c> Eraser<'c> {
         let (inboxes, started) = (Partition::all(&self.deployed.inbox, binding.manifest.partitions), Instant::now());
         loop {
             let is_running = cluster.describe_group()?.members > 0;
-            let committed = cluster.committed(&inboxes)?;
-            let read = committed.iter().map(|committed| Bookmark::read(committed.as_ref()).get(&binding.manifest));
-            if read.zip(&inboxes).all(|(next, inbox)| next >= producer.delivered_to(inbox)) {
+            let read = next_offsets(cluster, &binding.manifest, &inboxes)?;
+            if read.into_iter().zip(&inboxes).all(|(next, inbox)| next >= producer.delivered_to(inbox)) {
                 return Ok(Delivery::Applied);
             } else if !is_running {
                 return Ok(Delivery::Queued);

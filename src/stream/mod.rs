@@ -55,7 +55,7 @@ pub use worker::Worker;
 
 use crate::config::ConfigError;
 use crate::kafka::KafkaError;
-use crate::pipeline::LocalError;
+use crate::pipeline::{Halt, LocalError};
 use crate::registry::RegistryError;
 use crate::state::StateError;
 
@@ -81,6 +81,13 @@ impl From<LocalError> for ServiceError {
             LocalError::Config(error) => error.into(),
             LocalError::State(error) => error.into(),
         }
+    }
+}
+
+/// Outside the workers, nothing offers a record again.
+impl From<Halt> for ServiceError {
+    fn from(halt: Halt) -> Self {
+        Self::Refused(halt.to_string())
     }
 }
 

@@ -133,8 +133,8 @@ pub fn bind(cluster: &Cluster, dimension: &Arc<Dimension>, manifest: Manifest) -
 
 /// The source topics that do not exist.
 pub fn missing_sources<'d>(cluster: &Cluster, dimension: &'d Dimension) -> Result<Vec<&'d str>, KafkaError> {
-    let topics = dimension.sources.iter().filter_map(|source| source.spec.topic.as_deref());
-    topics
+    dimension
+        .source_topics()
         .filter_map(|topic| cluster.partition_count(topic).map(|count| count.is_none().then_some(topic)).transpose())
         .collect()
 }
@@ -150,7 +150,7 @@ pub fn direct_topic(dimension: &Dimension) -> Option<&String> {
 /// How many partitions a dimension gets when its members are placed by key.
 pub fn partitions_by_key(cluster: &Cluster, dimension: &Dimension) -> Result<i32, KafkaError> {
     let mut most = None;
-    for topic in dimension.sources.iter().filter_map(|source| source.spec.topic.as_ref()) {
+    for topic in dimension.source_topics() {
         most = most.max(cluster.partition_count(topic)?);
     }
     Ok(dimension.spec.partitions.map(|count| count.get().into()).or(most).unwrap_or(DEFAULT_PARTITIONS))

@@ -27,8 +27,7 @@ pub fn route(
     let mut route_up_to = |partition: &Partition, records: &[Record<'_>], end: i64| {
         let origin = Origin { source, topic: &partition.topic, partition: partition.index };
         let start = reached.insert(partition.index, end).unwrap_or(end);
-        let routed = router.route(origin, records, start..end, &mut arena, &mut out);
-        routed.map_err(|stopped| ServiceError::Refused(stopped.halt.to_string()))?;
+        router.route(origin, records, start..end, &mut arena, &mut out).map_err(|stopped| stopped.halt)?;
         Ok::<_, ServiceError>(send(&mut out)?)
     };
     reader.read_ranges(leg, |partition, records| {

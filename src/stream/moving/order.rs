@@ -77,10 +77,8 @@ fn sight(
     mut visit: impl FnMut(&[u8], Sighting) -> Result<(), ServiceError>,
 ) -> Result<(), ServiceError> {
     let dimension = &replica.binding.dimension;
-    let topic = unread.first().map(|(partition, _)| &*partition.topic);
-    let Some(source) = dimension.sources.iter().find(|source| source.spec.topic.as_deref() == topic) else {
-        return Ok(());
-    };
+    let source = unread.first().and_then(|(partition, _)| dimension.source_of_topic(&partition.topic));
+    let Some(source) = source.map(|index| &*dimension.sources[index]) else { return Ok(()) };
     let (rules, mut decoder, mut arena) = (&dimension.rules, Decoder::new(source), Bump::new());
     let framing = replica
         .shards

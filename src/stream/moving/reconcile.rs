@@ -17,7 +17,7 @@ use crate::dimension::calendar::SECOND;
 use crate::dimension::{Action, Role};
 use crate::kafka::{Cluster, Producer, Reader};
 use crate::pipeline::{Notice, Outbox};
-use crate::stream::bookmark::Bookmark;
+use crate::stream::bookmark::next_offsets;
 use crate::stream::catalog::Catalog;
 use crate::stream::{Deployed, ServiceError, Topology, now};
 
@@ -162,8 +162,7 @@ impl Reconciler {
         let (deployed, binding) = (&self.deployed, &self.deployed.binding);
         let mut unrouted: Leg = cluster.settled_extents(&self.topic)?;
         let partitions: Vec<_> = unrouted.iter().map(|(partition, _)| partition.clone()).collect();
-        for ((_, range), committed) in unrouted.iter_mut().zip(cluster.committed(&partitions)?) {
-            let routed = Bookmark::read(committed.as_ref()).get(&binding.manifest);
+        for ((_, range), routed) in unrouted.iter_mut().zip(next_offsets(cluster, &binding.manifest, &partitions)?) {
             range.start = routed.map_or(range.start, |routed| routed.max(range.start));
         }
         unrouted.retain(|(_, range)| !range.is_empty());
@@ -171,8 +170,7 @@ impl Reconciler {
         backlog::route(reader, deployed, self.source, &unrouted, |out| deployed.send(out, &mut producer))?;
         producer.flush()?;
         let (source, mut out) = (&binding.dimension.sources[self.source], Outbox::default());
-        Notice::Missing(source.rule.id, time.saturating_add(source.offset))
-            .post(0..binding.manifest.partitions, &mut out);
+        Notice::Missing(source.rule.id, source.effective(time)).post(0..binding.manifest.partitions, &mut out);
         deployed.send(&mut out, &mut producer)?;
         Ok(producer.flush()?)
     }

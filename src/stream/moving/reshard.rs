@@ -14,7 +14,8 @@ use crate::config::{Dimension, Plan};
 use crate::dimension::Issued;
 use crate::kafka::{Cluster, KafkaError, Partition, Reader, Settings};
 use crate::state::{Checkpoint, Disk, Key, Manifest, Placement, StateError};
-use crate::stream::bookmark::Bookmark;
+use crate::stream::ServiceError::Refused;
+use crate::stream::bookmark::{Bookmark, next_offsets};
 use crate::stream::catalog::Catalog;
 use crate::stream::{Deployed, Replica, Service, ServiceError, Status, Topology, Until, setup};
 
@@ -35,17 +36,17 @@ pub fn reshard(
     let name = &dimension.name;
 
     // 1. Nothing else may write to the old generation.
-    let disk = Service::open_disk(plan).map_err(|error| refused(format!("stop the service first; {error}")))?;
+    let disk = Service::open_disk(plan).map_err(|error| Refused(format!("stop the service first; {error}")))?;
     await_empty_group(&cluster)?;
     let mut catalog = Catalog::read(&cluster)?;
-    let stored = catalog.get(name).ok_or_else(|| refused(format!("dimension `{name}` has never run")))?;
+    let stored = catalog.get(name).ok_or_else(|| Refused(format!("dimension `{name}` has never run")))?;
     setup::check_encoding(&cluster, stored, dimension)?;
     let manifest = stored.evolve(dimension)?;
     if manifest != *stored {
         catalog.propose(std::slice::from_ref(&manifest))?;
     }
     let old = setup::bind(&cluster, dimension, manifest.clone())?;
-    old.replaced_topic(&cluster.describe_topics(old.read_topics())?).map_or(Ok(()), |reason| Err(refused(reason)))?;
+    old.replaced_topic(&cluster.describe_topics(old.read_topics())?).map_or(Ok(()), |reason| Err(Refused(reason)))?;
 
     // 2. Letters are addressed to the old shards, so those apply them.
     while has_letters(&cluster, &old)? {
@@ -80,7 +81,7 @@ pub fn reshard(
     await_empty_group(&cluster)?;
     bookmark(&cluster, &new, &resumed)?;
     if extents(&cluster, &old)? != written {
-        return Err(refused(format!("dimension `{name}` was written to meanwhile; nothing has moved, so try again")));
+        return Err(Refused(format!("dimension `{name}` was written to meanwhile; nothing has moved, so try again")));
     }
     seeded.switch(Some(&manifest))?;
     (0..manifest.partitions).try_for_each(|partition| disk.clear(manifest.area(partition)))?;
@@ -97,7 +98,7 @@ fn await_empty_group(cluster: &Cluster) -> Result<(), ServiceError> {
     }
     while cluster.describe_group()?.members > 0 {
         if started.elapsed() > patience {
-            return Err(refused(format!("stop the service first; group {} still has workers", spec.group)));
+            return Err(Refused(format!("stop the service first; group {} still has workers", spec.group)));
         }
         std::thread::sleep(Duration::from_millis(100));
     }
@@ -106,9 +107,8 @@ fn await_empty_group(cluster: &Cluster) -> Result<(), ServiceError> {
 
 fn has_letters(cluster: &Cluster, old: &Deployed) -> Result<bool, KafkaError> {
     let (partitions, held): (Vec<_>, Vec<_>) = cluster.settled_extents(&old.inbox)?.into_iter().unzip();
-    let committed = cluster.committed(&partitions)?;
-    let read = committed.iter().map(|committed| Bookmark::read(committed.as_ref()).get(&old.binding.manifest));
-    Ok(read.zip(held).any(|(next, held)| next.unwrap_or(held.start) < held.end))
+    let read = next_offsets(cluster, &old.binding.manifest, &partitions)?;
+    Ok(read.into_iter().zip(held).any(|(next, held)| next.unwrap_or(held.start) < held.end))
 }
 
 /// Runs the service on the inbox alone, in a folder of its own, since it knows nothing of the other dimensions.
@@ -119,7 +119,7 @@ fn empty_inbox(plan: &mut Plan, cluster: &Arc<Cluster>, old: &Deployed) -> Resul
     let (disk, status) = (Arc::new(Service::open_disk(plan)?), Arc::new(Status::new(plan)));
     Service::new(plan, cluster.clone(), disk, Topology::of_inbox(old.clone()), status.clone()).run(Until::CaughtUp)?;
     let stopped = status.stopped().next();
-    stopped.map_or(Ok(()), |(_, reason)| Err(refused(format!("the inbox cannot be applied: {reason}"))))
+    stopped.map_or(Ok(()), |(_, reason)| Err(Refused(format!("the inbox cannot be applied: {reason}"))))
 }
 
 /// Those of the changelog, then those of the inbox.
@@ -129,11 +129,11 @@ fn extents(cluster: &Cluster, old: &Deployed) -> Result<[Leg; 2], KafkaError> {
 
 fn require_whole(replica: &Replica, [changelog, inbox]: &[Leg; 2]) -> Result<(), ServiceError> {
     if let Some((partition, _)) = changelog.iter().find(|(_, held)| held.start > 0) {
-        return Err(refused(format!("{partition} has lost its oldest records, so the state is not whole")));
+        return Err(Refused(format!("{partition} has lost its oldest records, so the state is not whole")));
     }
     let mut shards = replica.shards.iter().zip(inbox);
     let behind = shards.find(|(shard, (_, held))| !held.is_empty() && shard.state.checkpoint.inbox < held.end);
-    behind.map_or(Ok(()), |(_, (partition, _))| Err(refused(format!("{partition} has new letters; try again"))))
+    behind.map_or(Ok(()), |(_, (partition, _))| Err(Refused(format!("{partition} has new letters; try again"))))
 }
 
 fn copy_members(replica: &Replica, seeder: &mut Seeder<'_>) -> Result<u64, ServiceError> {
@@ -147,7 +147,7 @@ fn copy_members(replica: &Replica, seeder: &mut Seeder<'_>) -> Result<u64, Servi
                 members += 1;
                 for rival in rivals.clone() {
                     if !rival.state.get(key, &Bump::new())?.is_empty() {
-                        return Err(refused(format!(
+                        return Err(Refused(format!(
                             "partitions {} and {index} hold the same member. Mend the rows of `dimstream export`, and \
                              `dimstream import` them into a dimension with a new name",
                             rival.partition
@@ -191,7 +191,7 @@ fn unread(cluster: &Cluster, manifest: &Manifest, merged: &Checkpoint, topic: &s
     for (partition, range) in &mut unread {
         let applied = merged.offset(&manifest.log_name(topic), partition.index).unwrap_or(0);
         if applied > range.end {
-            return Err(refused(format!(
+            return Err(Refused(format!(
                 "{partition} ends before what was read of it; run `dimstream carry-on` first"
             )));
         }
@@ -222,8 +222,4 @@ fn bookmark(cluster: &Cluster, manifest: &Manifest, resumed: &[(Partition, i64)]
         (partition.clone(), bookmark.committed())
     });
     cluster.commit(&marked.collect::<Vec<_>>())
-}
-
-fn refused(reason: String) -> ServiceError {
-    ServiceError::Refused(reason)
 }
