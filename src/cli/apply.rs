@@ -90,7 +90,7 @@ fn apply(job: &Job, input: &Input<'_>, database: &Undoable, target: Option<&Targ
 
 impl<'p> Pending<'p> {
     fn new(job: &Job, scratch: &Path, database: &'p Undoable) -> Self {
-        let name = serde_json::Value::from(job.dimension.rules.table.event_name.as_deref().unwrap_or("event"));
+        let name = serde_json::Value::from(job.dimension.rules.table.event_label());
         let lines = BufWriter::with_capacity(BUFFER_BYTES, tempfile::spooled_tempfile_in(job.memory() / 64, scratch));
         Self { lines, removal: format!("{{{name}:\"{}\",", EventKind::Remove.name()), database, sink: None }
     }

@@ -14,6 +14,7 @@ use rdkafka::mocking::MockCluster;
 use serde_json::{Map, Value as Json, json};
 
 use super::{Ended, print, screen};
+use crate::codec::json::text_of;
 use crate::config::Plan;
 use crate::kafka::{Cluster, Partition, Producer, Reader, Settings};
 use crate::pipeline::Binding;
@@ -113,8 +114,7 @@ fn tell(settings: &Settings, output: &str, status: &Status) -> anyhow::Result<En
         print(if received == received_before { "   (no event)\n\n" } else { "\n" })?;
     }
     let header = rows.values().next().into_iter().flat_map(Map::keys).map(String::as_str);
-    let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let table = screen::table(header, rows.values().map(|row| row.values().map(text).collect()));
+    let table = screen::table(header, rows.values().map(|row| row.values().map(text_of).collect()));
     print(&format!("The last event of each surrogate key is the dimension table:\n{table}"))
 }
 

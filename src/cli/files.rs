@@ -135,7 +135,7 @@ impl Input<'_> {
         let wanted = &dimension.sources[*source].wanted;
         let options = FileOptions { no_header, ..arguments.flags.options() };
         let input = bar.wrap_read(FileReader::input(self.path)?);
-        let mut reader = FileReader::new(self.path, input, &options, &|name| wanted.find(name, None).wanted.is_some())?;
+        let mut reader = FileReader::new(self.path, input, &options, &|name| wanted.wants(name))?;
         let (name, date, memory) = (&self.name(), self.date, self.job.memory());
         let load = Load { name, source: *source, date, snapshot, allow_mass_expiry, now: now(), memory, scratch };
         let loaded = load.run(&mut reader, shards, observer, &|done, rows| {

@@ -67,8 +67,7 @@ impl Validate {
 
     /// Returns how many rows do not fit the columns.
     fn read(&self, path: &Path, dimension: &Dimension, source: &Source) -> anyhow::Result<usize> {
-        let is_known = |name: &str| source.wanted.find(name, None).wanted.is_some();
-        let mut reader = FileReader::open(path, &self.flags.options(), &is_known)?;
+        let mut reader = FileReader::open(path, &self.flags.options(), &|name| source.wanted.wants(name))?;
         let mut decoder = RowDecoder::checked(reader.shape(), source, &dimension.rules.columns)?;
         let (mut arena, mut rows, mut rejected) = (Bump::new(), 0, 0);
         while let Some(row) = reader.next_row()? {
@@ -116,7 +115,7 @@ fn mapping(dimension: &Dimension, source: &Source, sampled: bool) -> String {
             _ => wanted.join(" or "),
         }
     };
-    let rows = columns.iter().take(dimension.spec.columns.len()).enumerate().map(|(index, column)| {
+    let rows = dimension.configured_columns().iter().enumerate().map(|(index, column)| {
         let fed_by = match source.feeds.iter().find(|feed| feed.column == index).map(|feed| &feed.origin) {
             Some(Origin::Fields(choices)) => fields(choices),
             Some(Origin::Constant(constant)) => match constant.cell().value(column.of_type) {
@@ -154,15 +153,10 @@ fn mapping(dimension: &Dimension, source: &Source, sampled: bool) -> String {
 }
 
 fn kind(column: &Column, columns: &[Column]) -> String {
-    let name = match column.kind {
-        Kind::PreviousOf(of) => return format!("previous_of {}", columns[of].name),
-        Kind::CurrentOf(of) => return format!("current_of {}", columns[of].name),
-        Kind::Key => "key",
-        Kind::History => "history",
-        Kind::Overwrite => "overwrite",
-        Kind::OverwriteAll => "overwrite_all",
-        Kind::Fixed(_) => "fixed",
-        Kind::Untracked | Kind::Owner | Kind::Inferred => "untracked",
-    };
-    format!("{name}{}", if column.owner.is_some() { ", by priority" } else { "" })
+    let name = column.kind.name();
+    match column.kind.derived_from() {
+        Some(of) => format!("{name} {}", columns[of].name),
+        None if column.owner.is_some() => format!("{name}, by priority"),
+        None => name.into(),
+    }
 }

@@ -9,8 +9,8 @@ use serde_json::{Map, Value as Json, json};
 
 use super::Ended;
 use super::flags::ConfigFile;
-use crate::codec::json::write_value;
-use crate::dimension::{Raw, Spelling, Type, Value};
+use crate::codec::json::json_of;
+use crate::dimension::{Raw, Spelling, Type};
 use crate::stream::Replica;
 use crate::warehouse::{self, Difference, Problem, Target};
 
@@ -81,10 +81,4 @@ fn found_json(found: Raw<'_>, of_type: Type) -> Json {
     let (arena, spelling) = (Bump::new(), Spelling::default());
     let read = |of_type| Some(json_of(found.to_cell(of_type, &spelling, &arena).ok()?.value(of_type)));
     [of_type, Type::String, Type::Bytes].into_iter().find_map(read).unwrap_or_default()
-}
-
-fn json_of(value: Value<'_>) -> Json {
-    let mut text = Vec::new();
-    write_value(value, &mut text);
-    serde_json::from_slice(&text).unwrap_or_default()
 }

@@ -8,7 +8,7 @@ use super::names::{check_topic_name, choose};
 use super::spec::{ColumnSpec, DimensionSpec, SourceSpec};
 use super::{ConfigError, Output, Source, TimeFrom, columns, output, require, table};
 use crate::dimension::calendar::{DAY, SECOND};
-use crate::dimension::{Cell, Order, Raw, Rules, Spelling};
+use crate::dimension::{Cell, Column, Order, Raw, Rules, Spelling};
 use crate::registry::Registry;
 
 #[derive(Debug)]
@@ -36,6 +36,11 @@ impl Dimension {
 
     pub fn source_of_topic(&self, topic: &str) -> Option<usize> {
         self.sources.iter().position(|source| source.spec.topic.as_deref() == Some(topic))
+    }
+
+    /// The columns that the config declares. The internal ones come after them.
+    pub fn configured_columns(&self) -> &[Column] {
+        &self.rules.columns[..self.spec.columns.len()]
     }
 
     /// The business key that a command was given, one word for each key column.

@@ -9,7 +9,7 @@ impl Dimension {
         let mut next = 0;
         while let Some(&column) = erased.get(next) {
             next += 1;
-            let columns = self.rules.columns.iter().take(self.spec.columns.len()).enumerate();
+            let columns = self.configured_columns().iter().enumerate();
             for (other, _) in columns.filter(|(_, other)| other.kind != Kind::Key) {
                 if !erased.contains(&other) && self.reveals(other, column) {
                     erased.push(other);
@@ -20,7 +20,7 @@ impl Dimension {
     }
 
     fn reveals(&self, other: usize, column: usize) -> bool {
-        let is_derived = [Kind::PreviousOf(column), Kind::CurrentOf(column)].contains(&self.rules.columns[other].kind);
+        let is_derived = self.rules.columns[other].kind.derived_from() == Some(column);
         is_derived
             || self.sources.iter().any(|source| {
                 let feed = |column| source.feeds.iter().find(|feed| feed.column == column);

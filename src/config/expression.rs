@@ -54,6 +54,14 @@ impl Expression {
         Ok(Self { text: text.into(), program, variables })
     }
 
+    /// The wanted fields that it reads.
+    pub fn fields(&self) -> impl Iterator<Item = usize> {
+        self.variables.iter().filter_map(|(_, operand)| match operand {
+            Operand::Field(field) => Some(*field),
+            Operand::Column(_) => None,
+        })
+    }
+
     pub fn environment() -> Arc<Env> {
         ENVIRONMENT.clone()
     }

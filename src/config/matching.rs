@@ -99,6 +99,11 @@ impl WantedFields {
         found
     }
 
+    /// Whether a name in a file's header is that of a wanted field.
+    pub fn wants(&self, name: &str) -> bool {
+        self.find(name, None).wanted.is_some()
+    }
+
     /// The fault of a record in which two fields match this wanted one.
     pub fn ambiguous(&self, wanted: usize) -> Fault {
         let name = &self.fields[wanted].name;

@@ -170,11 +170,7 @@ impl Source {
     pub fn lacks(&self, columns: &[Column], has: impl Fn(usize) -> bool) -> Vec<(String, &str)> {
         let mut needs: Vec<(String, Vec<usize>)> = Vec::new();
         let fields_of = |expression: &Expression, user: &str| {
-            let fields = expression.variables.iter().filter_map(|(_, operand)| match operand {
-                Operand::Field(field) => Some((user.to_owned(), vec![*field])),
-                Operand::Column(_) => None,
-            });
-            fields.collect::<Vec<_>>()
+            expression.fields().map(|field| (user.to_owned(), vec![field])).collect::<Vec<_>>()
         };
         for feed in &self.feeds {
             let column = &columns[feed.column];

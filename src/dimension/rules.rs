@@ -164,6 +164,25 @@ impl Column {
 }
 
 impl Kind {
+    /// As the config says it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Key => "key",
+            Self::History => "history",
+            Self::Overwrite => "overwrite",
+            Self::OverwriteAll => "overwrite_all",
+            Self::Fixed(_) => "fixed",
+            Self::PreviousOf(_) => "previous_of",
+            Self::CurrentOf(_) => "current_of",
+            Self::Untracked | Self::Owner | Self::Inferred => "untracked",
+        }
+    }
+
+    /// The column whose values this one holds.
+    pub fn derived_from(self) -> Option<usize> {
+        if let Self::PreviousOf(of) | Self::CurrentOf(of) = self { Some(of) } else { None }
+    }
+
     /// Whether changes carry this column, rather than the fold working it out.
     pub fn is_supplied(self) -> bool {
         !matches!(self, Self::PreviousOf(_) | Self::CurrentOf(_) | Self::Owner | Self::Inferred)

@@ -81,6 +81,11 @@ impl Table {
         Self { fields, key_name, event_name, unknown_members: Vec::new(), shown }
     }
 
+    /// What the kind of event is called where it must be shown, even if events leave it out.
+    pub fn event_label(&self) -> &str {
+        self.event_name.as_deref().unwrap_or("event")
+    }
+
     pub fn shows_current_key(&self) -> bool {
         self.shown & CURRENT_KEY != 0
     }

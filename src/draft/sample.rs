@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use serde_json::Value as Json;
 
 use super::types::{self, Declared};
+use crate::codec::json::text_of;
 use crate::config::spec::{Envelope, Format};
 use crate::dimension::Type;
 use crate::registry::{Member, Node, WriterSchema};
@@ -61,7 +62,7 @@ impl Sample {
             self.declare(field["field"].as_str().unwrap_or_default(), types::declared_by_connect(field));
         }
         for (name, value) in json.row {
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let text = text_of(value);
             let Some(field) = self.field(name) else { continue };
             field.as_key += usize::from(matches!(&key, Key::Text(key) if *key == text));
             if let Some(suggested) = types::suggested_by_json(value) {
@@ -133,8 +134,7 @@ impl Key {
         let Ok(json) = serde_json::from_slice(bytes) else { return Self::Text(String::from_utf8_lossy(bytes).into()) };
         match unwrap(&json).0 {
             Json::Object(members) => Self::Fields(members.keys().cloned().collect()),
-            Json::String(text) => Self::Text(text.clone()),
-            other => Self::Text(other.to_string()),
+            other => Self::Text(text_of(other)),
         }
     }
 

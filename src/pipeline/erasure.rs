@@ -84,8 +84,8 @@ pub(super) fn blank<'a>(
     layout: &Layout,
     arena: &'a Bump,
 ) -> Row<'a> {
-    let (dimension, row) = (&binding.dimension, arena.alloc_slice_copy(row));
-    for (index, column) in dimension.rules.columns.iter().enumerate().take(dimension.spec.columns.len()) {
+    let row = arena.alloc_slice_copy(row);
+    for (index, column) in binding.dimension.configured_columns().iter().enumerate() {
         if column.kind != Kind::Key && erased.covers(layout.slot(index)) {
             row[index] = Cell::Absent;
         }

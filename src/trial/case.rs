@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 use super::Trial;
 use super::compare::{self, Columns};
 use crate::codec::Record;
+use crate::codec::json::text_of;
 use crate::config::spec::TestSpec;
 use crate::config::{ConfigError, Plan, require};
 use crate::dimension::calendar::DAY;
@@ -90,16 +91,15 @@ impl<'c> Run<'c> {
     }
 
     fn give(&mut self, record: &Json) -> Result<Result<(), Halt>, ConfigError> {
-        let text = |json: &Json| json.as_str().map_or_else(|| json.to_string(), str::to_owned);
         let mut value = record.clone();
-        let mut take = |name: &str| value.as_object_mut()?.shift_remove(name).as_ref().map(text);
+        let mut take = |name: &str| value.as_object_mut()?.shift_remove(name).as_ref().map(text_of);
         let (time, source, key) = (take("$time"), take("$source"), take("$key"));
         let source = self.trial.dimension().source(source.as_deref().or(self.source));
         let source = source.map_err(|error| error.0.replace("--source", "`source` or `$source`"))?;
         let timestamp = time.as_deref().map_or(Ok(self.next_time), parse_instant)?;
         self.next_time = timestamp + DAY;
         let is_tombstone = key.is_some() && value.as_object().is_some_and(|fields| fields.is_empty());
-        let value = (!is_tombstone).then(|| text(&value));
+        let value = (!is_tombstone).then(|| text_of(&value));
         let [key, value] = [&key, &value].map(|part| part.as_deref().map(str::as_bytes));
         Ok(self.trial.give(source, Record { timestamp, key, value, ..Record::default() }))
     }

@@ -23,7 +23,7 @@ pub fn messages(expected: &[String], actual: &[String]) -> Vec<String> {
 
 impl Columns<'_> {
     pub fn events(self, expected: &[Expected], actual: &[JsonRow]) -> Result<Vec<String>, ConfigError> {
-        let more = [self.0.event_name.as_deref().unwrap_or("event"), &self.0.key_name, "$topic"];
+        let more = [self.0.event_label(), &self.0.key_name, "$topic"];
         let partners = in_order(expected, actual, |expected, actual| self.agree(expected, actual));
         self.show(expected, actual, &partners, &more)
     }

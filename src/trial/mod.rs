@@ -86,9 +86,7 @@ impl Trial {
         let events = self.out.messages.iter().filter_map(|message| {
             let Destination::Output(topic) = message.destination else { return None };
             let mut event = match self.out.value(message) {
-                [] => {
-                    JsonRow::from_iter([(rules.table.event_name.as_deref().unwrap_or("event").into(), "remove".into())])
-                }
+                [] => JsonRow::from_iter([(rules.table.event_label().into(), "remove".into())]),
                 value => parse(value),
             };
             event.extend(parse(self.out.key(message)));

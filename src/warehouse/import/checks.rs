@@ -5,8 +5,9 @@ use super::mapping::{Mapping, Part};
 use super::numbering::{KeyIndex, Numbering};
 use super::staging::{Draft, Staged, for_each_member};
 use super::{Import, ImportError, Problem, Report};
+use crate::codec::json::json_of;
 use crate::config::require;
-use crate::dimension::calendar::{DAY, SECOND};
+use crate::dimension::calendar::{DAY, EARLIEST, SECOND};
 use crate::dimension::{Rules, Value};
 use crate::pipeline::load::{Sorted, Sorter};
 
@@ -56,7 +57,7 @@ pub fn check<'i>(import: &'i Import<'i>, staged: Staged, report: Report<'_>) -> 
              inclusive, give --inclusive-end {tick}, or those stay gaps"
         );
     }
-    let cutover = import.cutover.unwrap_or(latest.max(crate::dimension::calendar::EARLIEST));
+    let cutover = import.cutover.unwrap_or(latest.max(EARLIEST));
     require!(
         cutover >= latest,
         "--cutover is before the table's last change, at {}; it is the time at which the old tool last ran",
@@ -111,9 +112,8 @@ fn problems(conventions: &Conventions, drafts: &[Draft<'_>]) -> Vec<Finding> {
 
 fn business_key(rules: &Rules, draft: &Draft<'_>) -> serde_json::Map<String, serde_json::Value> {
     let part = |index: &usize| {
-        let (column, mut json) = (&rules.columns[*index], Vec::new());
-        crate::codec::json::write_value(draft.row[*index].value(column.of_type), &mut json);
-        (column.name.clone(), serde_json::from_slice(&json).unwrap_or_default())
+        let column = &rules.columns[*index];
+        (column.name.clone(), json_of(draft.row[*index].value(column.of_type)))
     };
     rules.key.iter().map(part).collect()
 }
