@@ -14,7 +14,7 @@ pub const LATEST: i64 = 2_932_897 * DAY - 1;
 
 const EPOCH: Date = Date::constant(1970, 1, 1);
 
-pub fn days_of(date: Date) -> i64 {
+fn days_of(date: Date) -> i64 {
     date.duration_since(EPOCH).as_hours() / 24
 }
 

@@ -138,3 +138,9 @@ pub(super) fn hex(bytes: &[u8]) -> String {
     let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
     digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).collect()
 }
+
+/// The place of a name among a table's. Case does not count, unless one matches exactly.
+pub(super) fn find_name<'n>(wanted: &str, mut names: impl Iterator<Item = &'n String> + Clone) -> Option<usize> {
+    let exact = names.clone().position(|name| name == wanted);
+    exact.or_else(|| names.position(|name| name.to_lowercase() == wanted.to_lowercase()))
+}

@@ -6,6 +6,7 @@ use bumpalo::Bump;
 use secrecy::ExposeSecret;
 
 use super::database::{Address, Column};
+use super::dialect::find_name;
 use super::{Dialect, PackedRow, SinkError, TableName};
 use crate::config::spec::{Flag, SinkSpec};
 use crate::config::{ConfigError, Dimension, Plan, nearest, require};
@@ -68,13 +69,10 @@ impl Target {
         }
     }
 
-    /// Each of our columns as an existing table has it. Names match ignoring case, unless one matches exactly.
+    /// Each of our columns as an existing table has it.
     pub fn find_columns<'c>(&self, existing: &'c [Column]) -> Vec<Option<&'c Column>> {
-        let find = |ours: &TargetColumn| {
-            let exact = existing.iter().find(|theirs| theirs.name == ours.name);
-            exact.or_else(|| existing.iter().find(|theirs| theirs.name.to_lowercase() == ours.name.to_lowercase()))
-        };
-        self.columns.iter().map(find).collect()
+        let names = existing.iter().map(|theirs| &theirs.name);
+        self.columns.iter().map(|ours| find_name(&ours.name, names.clone()).map(|index| &existing[index])).collect()
     }
 
     /// Like `find_columns`, for a table that must have them all, in types that round nothing.

@@ -8,7 +8,7 @@ use crate::registry::Leaf;
 use crate::state::bytes::Reader;
 
 /// Nulls and empty records take no bytes, so the size of a record does not bound the work of reading it.
-pub const MOST_NESTED_VALUES: u64 = 1 << 20;
+const MOST_NESTED_VALUES: u64 = 1 << 20;
 /// Names are not in the data, so a nested value can be far larger as JSON.
 pub const MOST_JSON_BYTES: usize = 8 << 20;
 

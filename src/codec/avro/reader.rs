@@ -65,10 +65,7 @@ impl AvroReader {
         let enveloped = source.spec.envelope == EnvelopeKind::Debezium;
         let layout = if enveloped { Layout::Envelope } else { Layout::Row };
         let (schema, compiled) = self.values.get(id, Part::Value, layout, source)?;
-        let wanted = source.wanted.fields.len();
-        let slots = arena.alloc_slice_fill_copy(wanted + EXTRA_SLOTS, Raw::Absent);
-        run(compiled, schema, Cursor::new(data, arena), slots, &mut self.json).map_err(Fault::from)?;
-        let (fields, extras) = slots.split_at_mut(wanted);
+        let (fields, extras) = run(compiled, schema, Cursor::new(data, arena), &mut self.json).map_err(Fault::from)?;
         match extras[extra::ROOT] {
             Raw::Null => return Ok(None),
             Raw::Absent => return Err(Code::Malformed.because("the value is not an Avro record").into()),
@@ -113,10 +110,7 @@ impl AvroReader {
     ) -> Result<Option<KeyPayload<'a>>, Undecoded> {
         let Some((id, data)) = locate(bytes, Part::Key, headers, source) else { return Ok(None) };
         let (schema, compiled) = self.keys.get(id, Part::Key, Layout::Key { only_field }, source)?;
-        let wanted = source.wanted.fields.len();
-        let slots = arena.alloc_slice_fill_copy(wanted + EXTRA_SLOTS, Raw::Absent);
-        run(compiled, schema, Cursor::new(data, arena), slots, &mut self.json).map_err(Fault::from)?;
-        let (fields, extras) = slots.split_at_mut(wanted);
+        let (fields, extras) = run(compiled, schema, Cursor::new(data, arena), &mut self.json).map_err(Fault::from)?;
         self.interpreter.interpret(fields, Some(&compiled.main.wires), &source.wanted, arena)?;
         let framing = match id {
             None => 0,
@@ -183,14 +177,16 @@ fn own_schema(source: &Source, part: Part) -> Option<&Arc<WriterSchema>> {
     if part == Part::Key { source.schemas.key.as_ref() } else { source.schemas.value.as_ref() }
 }
 
+/// Reads all of the data. Returns the slots of the wanted fields, and the extra ones.
 #[inline]
 fn run<'a>(
     compiled: &Compiled,
     schema: &WriterSchema,
     mut cursor: Cursor<'a>,
-    slots: &mut [Raw<'a>],
     json: &mut Vec<u8>,
-) -> Result<(), Flaw> {
+) -> Result<(&'a mut [Raw<'a>], &'a mut [Raw<'a>]), Flaw> {
+    let wanted = compiled.main.wires.len();
+    let slots = cursor.arena.alloc_slice_fill_copy(wanted + EXTRA_SLOTS, Raw::Absent);
     compiled.main.run(&schema.nodes, &mut cursor, slots, json)?;
-    if cursor.rest().is_empty() { Ok(()) } else { Err(Flaw::RunsOn) }
+    if cursor.rest().is_empty() { Ok(slots.split_at_mut(wanted)) } else { Err(Flaw::RunsOn) }
 }

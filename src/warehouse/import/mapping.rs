@@ -3,6 +3,7 @@
 use super::Import;
 use crate::config::{ConfigError, Dimension, Origin, nearest, require};
 use crate::dimension::{Content, Kind};
+use crate::warehouse::dialect::find_name;
 
 /// What a table may say of a version, besides its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,10 +155,7 @@ impl Mapping {
         others: &[&str],
         is_needed: bool,
     ) -> Result<Option<usize>, ConfigError> {
-        let named = |wanted: &str| {
-            let exact = self.names.iter().position(|name| name == wanted);
-            exact.or_else(|| self.names.iter().position(|name| name.to_lowercase() == wanted.to_lowercase()))
-        };
+        let named = |wanted: &str| find_name(wanted, self.names.iter());
         let (found, wanted) = match import.names.iter().find(|(name, _)| ours.contains(&name.as_str())) {
             Some((_, theirs)) if theirs.is_empty() => return Ok(None),
             Some((_, theirs)) => (named(theirs), theirs.as_str()),

@@ -6,7 +6,7 @@ use super::batch::Edit;
 use crate::codec::{Decoder, Record, Undecoded};
 use crate::config::spec::Format;
 use crate::config::{ConfigError, Source};
-use crate::dimension::{Cell, Code, EventKind, Fault, Raw, Spelling, Type, Value};
+use crate::dimension::{Cell, Code, EventKind, Raw, Spelling, Type, Value};
 use crate::warehouse::{PackedRow, Target, TargetColumn};
 
 pub struct EventReader<'t> {
@@ -72,7 +72,9 @@ impl<'t> EventReader<'t> {
                 Raw::Text(text) if field.of_type == Type::Json && !has_schema => {
                     Cell::Value(arena.alloc_str(&serde_json::Value::from(text).to_string()).as_bytes())
                 }
-                _ => raw.to_cell(field.of_type, spelling, arena).map_err(|cause| wrong_type(&field.name, &cause))?,
+                _ => raw
+                    .to_cell(field.of_type, spelling, arena)
+                    .map_err(|cause| Code::WrongType.in_column(&field.name, cause))?,
             };
             PackedRow::push(cell, field.of_type, row);
             if let Some(part) = target.business_key.iter().position(|column| *column == index) {
@@ -83,8 +85,4 @@ impl<'t> EventReader<'t> {
         let is_new = key > 0 && kind.is_some_and(|kind| raws[kind] == Raw::Text(EventKind::Insert.name()));
         Ok(ReadEvent { edit: Edit { is_new, ..Edit::of(key, row) }, member: rules.member_key(key_cells, arena) })
     }
-}
-
-fn wrong_type(column: &str, cause: &str) -> Fault {
-    Code::WrongType.in_column(column, cause)
 }
