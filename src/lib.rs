@@ -1,7 +1,7 @@
 //! A streaming engine for slowly changing dimensions.
 //!
-//! Imports point down this list, never up: `cli`, `http`, `draft`, `trial`, `warehouse`, `stream`, `pipeline`, then
-//! `kafka`, `state`, `codec` and `config`, and last `registry` and `dimension`.
+//! Imports point down this list, never up: `cli`, `http`, `draft`, `trial`, `warehouse`, `stream`, `pipeline`,
+//! `kafka`, `codec`, `state`, `config`, `registry`, `dimension`.
 
 #![deny(unsafe_code)]
 

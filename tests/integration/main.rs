@@ -17,6 +17,7 @@ mod examples;
 mod files;
 mod formats;
 mod init;
+mod layers;
 mod manual;
 mod moves;
 mod security;
