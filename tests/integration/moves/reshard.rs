@@ -133,3 +133,36 @@ fn a_topic_that_grew_before_the_dimension_was_made_is_noticed() {
     project.catch_up();
     assert_eq!(tiers(&project), each(0..300, "abc").collect());
 }
+
+#[test]
+fn a_truncate_still_expires_the_earlier_rows_that_arrive_after_a_reshard() {
+    let project = customers("envelope: debezium");
+    let source = |place: i64| json!({"ts_ms": 1_700_000_000_000 + place, "sequence": format!("[1,{place}]")});
+    let insert = |id: i64, place| {
+        Record::new(json!({"id": id}), json!({"op": "c", "after": {"id": id, "tier": "a"}, "source": source(place)}))
+    };
+    kafka().create_topic(&project.topic("in"), 2);
+    kafka().produce(&project.topic("in"), [Record::unkeyed(json!({"op": "t", "source": source(50)})).in_partition(0)]);
+    project.catch_up();
+
+    project.write("dimstream.yaml", project.read("dimstream.yaml").replace("debezium", "debezium, keyed: false"));
+    project.run(&["reshard", "--partitions", "3"]).exits(0);
+    kafka().produce(&project.topic("in"), (0..12).map(|id| insert(id, 44 + id + id / 6)));
+    project.catch_up();
+    let expected: Vec<_> = (0..12).map(|id| json!([id, id >= 6])).collect();
+    assert_eq!(timelines(&export(&project), &["id", "is_current"]), json!(expected));
+}
+
+#[test]
+fn a_tombstone_after_an_envelope_is_no_delete_after_a_reshard_either() {
+    let project = customers("envelope: debezium, keyed: false");
+    let insert = |id: i64| Record::new(json!({"id": id}), json!({"op": "c", "after": {"id": id, "tier": "a"}}));
+    kafka().create_topic(&project.topic("in"), 2);
+    kafka().produce(&project.topic("in"), (0..12).map(insert));
+    project.catch_up();
+
+    project.run(&["reshard", "--partitions", "3"]).exits(0);
+    kafka().produce(&project.topic("in"), (0..12).map(|id| Record::tombstone(json!({"id": id}))));
+    project.catch_up();
+    assert_eq!(tiers(&project), each(0..12, "a").collect());
+}
