@@ -5,10 +5,11 @@ use std::sync::{Arc, Once};
 use jiff::tz::TimeZone;
 
 use super::columns::{constant, index_of, natural_type};
-use super::plan::check_topic_name;
+use super::names::check_topic_name;
 use super::spec::{DimensionSpec, FeedSpec, SourceSpec};
 use super::table::InternalColumns;
 use super::{ConfigError, Expression, Operand, Schemas, WantedFields, nearest, require};
+use crate::dimension::calendar::{EARLIEST, LATEST};
 use crate::dimension::{Column, Constant, Kind, Role, SourceId, SourceRule, Spelling, Type, Value};
 use crate::registry::Registry;
 
@@ -158,16 +159,18 @@ impl Source {
         Ok(Self { wanted, feeds: Vec::new(), ..source })
     }
 
+    /// When a change of this time takes effect.
+    #[inline]
+    pub fn effective(&self, time: i64) -> i64 {
+        time.saturating_add(self.offset).clamp(EARLIEST, LATEST)
+    }
+
     /// What the source needs but finds none of its fields for, given which wanted fields there are. Each is a phrase
     /// such as "column `tier`", with the name of the first field that would do.
     pub fn lacks(&self, columns: &[Column], has: impl Fn(usize) -> bool) -> Vec<(String, &str)> {
         let mut needs: Vec<(String, Vec<usize>)> = Vec::new();
         let fields_of = |expression: &Expression, user: &str| {
-            let fields = expression.variables.iter().filter_map(|(_, operand)| match operand {
-                Operand::Field(field) => Some((user.to_owned(), vec![*field])),
-                Operand::Column(_) => None,
-            });
-            fields.collect::<Vec<_>>()
+            expression.fields().map(|field| (user.to_owned(), vec![field])).collect::<Vec<_>>()
         };
         for feed in &self.feeds {
             let column = &columns[feed.column];
