@@ -18,7 +18,8 @@ use crate::state::{Rocks, StateError};
 const UNSAVED_RECORDS: u64 = 1_500_000;
 const KEEP_ABANDONED: Duration = Duration::from_secs(600);
 const WATCH_EVERY: Duration = Duration::from_secs(5);
-const TICK: Duration = Duration::from_millis(50);
+const TICK: Duration = Duration::from_millis(250);
+const CATCH_UP_TICK: Duration = Duration::from_millis(50);
 
 pub struct Service {
     /// Source topics that do not exist. The round ends when one appears.
@@ -131,7 +132,7 @@ impl Service {
             (Orphans::default(), TopicWatch::default(), Abandoned::default());
         let mut watched: Option<Instant> = None;
         while !shared.is_ending() {
-            std::thread::sleep(TICK);
+            std::thread::sleep(if catch_up.is_some() { CATCH_UP_TICK } else { TICK });
             for (dimension, reason) in shared.take_misplaced() {
                 match shared.topology.dimensions[dimension].name() {
                     name if self.reconsidered.contains(name) => status.stop(name, reason),
