@@ -4,7 +4,7 @@ use bumpalo::Bump;
 
 use super::evaluate;
 use crate::config::{Condition, Feed, Operand, Origin, Source, TimeFrom};
-use crate::dimension::calendar::{EARLIEST, LATEST};
+
 use crate::dimension::{
     Action, Cell, Change, Code, Fault, Kind, Position, Raw, Role, Row, Rules, Sequence, Type, Value,
 };
@@ -67,7 +67,7 @@ impl<'a> Mapper<'a> {
             action,
             row,
             source: source.rule.id,
-            time: business_time.saturating_add(source.offset).clamp(EARLIEST, LATEST),
+            time: source.effective(business_time),
             sequence: self.sequence(fields, action)?,
             position: about.position,
             committed: about.committed,

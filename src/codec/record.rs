@@ -43,6 +43,12 @@ pub struct Payload<'a> {
 }
 
 impl<'a> Record<'a> {
+    /// The key and the value, each empty if it is null.
+    #[inline]
+    pub fn pair(&self) -> (&'a [u8], &'a [u8]) {
+        (self.key.unwrap_or_default(), self.value.unwrap_or_default())
+    }
+
     #[inline]
     pub fn headers(&self) -> &'a [Header<'a>] {
         match self.headers {

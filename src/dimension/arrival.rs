@@ -31,7 +31,7 @@ impl<'a, P: Past<'a>> Member<'a, P> {
     pub fn has_changed_since(&self, change: &Change<'_>, arrival: Arrival, by_wall_clock: bool, rules: &Rules) -> bool {
         // A placeholder is waiting for just such a record.
         let Some(newest) = self.newest().filter(|newest| !fold::is_inferred(rules, newest.row)) else { return false };
-        let own = self.marks.iter().find(|mark| mark.source == change.source);
+        let own = self.mark_of(change.source);
         match self.facts.changed_by {
             _ if own.is_some_and(|mark| mark.has_seen(change)) => true,
             Some(last) if (last.source, last.partition) == (arrival.source, arrival.partition) => {

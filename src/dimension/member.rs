@@ -5,7 +5,7 @@ use bumpalo::collections::Vec as ArenaVec;
 
 use super::{
     Action, Arrival, Cell, Change, Code, Column, Entry, Event, Fault, Grain, KeyIssuer, Kind, Mark, OnDelete,
-    OnFixedChange, Order, Past, Presence, Role, Row, Rules, Span, Timeline, Version, event, fold, thin,
+    OnFixedChange, Order, Past, Presence, Role, Row, Rules, SourceId, Span, Timeline, Version, event, fold, thin,
 };
 
 #[derive(Debug)]
@@ -139,6 +139,10 @@ impl<'a, P: Past<'a>> Member<'a, P> {
 
     pub fn newest(&self) -> Option<&Entry<'a>> {
         self.timeline.entries.last()
+    }
+
+    pub fn mark_of(&self, source: SourceId) -> Option<&Mark> {
+        self.marks.iter().find(|mark| mark.source == source)
     }
 
     pub fn is_live(&self) -> bool {

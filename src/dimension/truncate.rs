@@ -67,7 +67,7 @@ impl Truncate {
         rules: &Rules,
     ) -> Result<Option<Change<'a>>, Undecided> {
         let Some(newest) = member.newest().filter(|_| member.is_live()) else { return Ok(None) };
-        let mark = member.marks.iter().find(|mark| mark.source == self.source);
+        let mark = member.mark_of(self.source);
         let is_due = match mark.and_then(Sighting::last_of) {
             Some(sighting) => self.follows(sighting)?,
             // It was imported or came from a file, unless it is only another source's.

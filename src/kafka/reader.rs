@@ -130,6 +130,9 @@ impl Reader {
                 continue;
             };
             for Delivery { topic, partition, records, tail } in batch.deliveries(&Bump::new()) {
+                if let Tail::Trouble(error @ KafkaError::Lasting(_)) = tail {
+                    return Err(error.into());
+                }
                 let partition = Partition::new(topic, partition);
                 let Some(&end) = ends.get(&partition) else { continue };
                 if visit(&partition, &records[..records.partition_point(|record| record.offset < end)])?.is_break() {
@@ -138,7 +141,7 @@ impl Reader {
                 let reached = match tail {
                     Tail::End(offset) => offset,
                     Tail::OutOfRange => Err(KafkaError::Passing(format!("{partition} was trimmed as it was read")))?,
-                    Tail::Trouble(error @ KafkaError::Lasting(_)) => Err(error)?,
+
                     Tail::More | Tail::Trouble(_) => records.last().map_or(-1, |last| last.offset + 1),
                 };
                 advanced = if records.is_empty() { advanced } else { Instant::now() };

@@ -1,9 +1,9 @@
 //! What a snapshot means for a member that it has, and for one that it lacks.
 
 use super::file_rows::FileLabel;
-use super::{Binding, Outbox, Refusal, Shard, Taken, Tally, Workspace};
+use super::{Binding, Outbox, Refusal, Shard, Taken, Workspace};
 use crate::config::{Dimension, Source, TimeFrom};
-use crate::dimension::{Action, Change, Mark, OnDelete, Order, Role, Row, Rules, SourceId};
+use crate::dimension::{Action, Change, OnDelete, Order, Role, Row, Rules, SourceId};
 use crate::state::{Handle, StoredMember};
 
 /// In log order, changes of one time are placed microseconds apart. None of them is later than a snapshot of that time.
@@ -49,7 +49,7 @@ impl Expiry {
         let matters =
             member.is_live() || !self.is_only_source || (rules.order == Order::Time && newest.time > self.time);
         let deletes = rules.on_delete != OnDelete::Ignore && rules.source(self.source).role == Role::Master;
-        let was_seen = self.mark(member).is_some_and(|mark| mark.snapshot >= self.snapshot);
+        let was_seen = member.mark_of(self.source).is_some_and(|mark| mark.snapshot >= self.snapshot);
         (deletes && is_due && matters && !was_seen && self.owns(member))
             .then(|| self.change(Action::Delete, newest.row))
     }
@@ -73,7 +73,6 @@ impl Expiry {
         work: &mut Workspace<'a>,
         out: &mut Outbox,
     ) -> Result<Taken, Refusal> {
-        let Tally { changed, unchanged, replayed, .. } = out.tally;
         let taken = shard.apply(binding, change, key, handle, work, out)?;
         if binding.dimension.rules.order == Order::Log || change.action == Action::Delete {
             return Ok(taken);
@@ -84,7 +83,7 @@ impl Expiry {
         if !returns {
             return Ok(taken);
         }
-        (out.tally.changed, out.tally.unchanged, out.tally.replayed) = (changed, unchanged, replayed);
+        *out.tally.count_of(taken.outcome) -= 1;
         shard.apply(binding, &Change { time: self.time, ..*change }, key, handle, work, out)
     }
 
@@ -93,10 +92,6 @@ impl Expiry {
     }
 
     fn owns(&self, member: &StoredMember<'_, '_>) -> bool {
-        self.is_only_source || self.mark(member).is_some_and(|mark| !mark.has_left)
-    }
-
-    fn mark<'m>(&self, member: &'m StoredMember<'_, '_>) -> Option<&'m Mark> {
-        member.marks.iter().find(|mark| mark.source == self.source)
+        self.is_only_source || member.mark_of(self.source).is_some_and(|mark| !mark.has_left)
     }
 }

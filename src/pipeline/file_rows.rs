@@ -11,7 +11,7 @@ use super::expiry::Expiry;
 use super::{Binding, DeadLetter, Halt, Intake, Origin, Outbox, Refusal, Shard, Workspace};
 use crate::codec::file::{RowDecoder, Shape};
 use crate::codec::{Decoded, Header, Mapper, Record};
-use crate::config::spec::OnError;
+
 use crate::dimension::{Change, Code, Fault, Outcome};
 use crate::state::bytes::{Reader, put_bytes, put_unsigned};
 use crate::state::{Files, Handle};
@@ -115,11 +115,8 @@ impl Intake {
                     Err(Refusal::Fault(fault)) => (fault, false),
                     Err(Refusal::State(error)) => return Err(error.into()),
                 };
-                out.tally.rejected += u64::from(!applied);
-                out.tally.faults.push(fault.code);
-                if applied || dimension.spec.on_error != OnError::Skip {
-                    out.dead_letters.push(dead_letter(&binding, index, label, row, fault, applied));
-                }
+                let (code, letter) = (fault.code, || dead_letter(&binding, index, label, row, fault, applied));
+                out.report(code, applied, dimension.spec.on_error, letter);
             }
         }
         Ok(())

@@ -2,13 +2,15 @@
 
 use bumpalo::Bump;
 
+use super::halt::{place, reason_to_stop};
 use super::inbox::{Letter, Parcel};
-use super::{Binding, DeadLetter, Decide, Notice, Outbox, Refusal, Shard, Sweep, Workspace, truncate};
+use super::{
+    Binding, DeadLetter, Decide, Halt, Outbox, Refusal, Shard, Stopped, Sweep, Workspace, lost_input, truncate,
+};
 use crate::codec::{Decoded, Decoder, Mapper, Record, Undecoded};
-use crate::config::spec::{Format, OnError};
-use crate::dimension::{Code, Fault};
-use crate::registry::{Patience, RegistryError};
-use crate::state::{Handle, Manifest, Placement, StateError};
+use crate::dimension::Fault;
+use crate::registry::Patience;
+use crate::state::{Handle, Manifest};
 
 /// Enough records to overlap their cache misses, and few enough that they stay in the processor's cache.
 const CHUNK_RECORDS: usize = 128;
@@ -33,38 +35,6 @@ pub struct Origin<'o> {
     pub source: usize,
     pub topic: &'o str,
     pub partition: i32,
-}
-
-/// Why the intake cannot go past a record. All before it is applied, and can be committed.
-#[derive(Debug, thiserror::Error)]
-pub enum Halt {
-    /// The dimension must stop. The message has the remedy.
-    #[error("{0}")]
-    Stop(String),
-    /// Something that the record needs is out of reach. It should be offered again after a while.
-    #[error("{0}")]
-    Later(String),
-    /// A letter has been worked on as far as one transaction should go. It should be offered again after the commit.
-    #[error("a letter is unfinished")]
-    Unfinished,
-    #[error(transparent)]
-    State(#[from] StateError),
-}
-
-#[derive(Debug)]
-pub struct Stopped {
-    /// The offset of the first record that was not taken.
-    pub offset: i64,
-    pub halt: Halt,
-}
-
-impl From<RegistryError> for Halt {
-    fn from(error: RegistryError) -> Self {
-        match error {
-            RegistryError::Outage(trouble) => Self::Later(trouble),
-            RegistryError::Refused(reason) => Self::Stop(reason),
-        }
-    }
 }
 
 impl Intake {
@@ -249,49 +219,6 @@ impl Intake {
         Ok(())
     }
 
-    /// In a direct source a member stays in one partition only while its Kafka key is its business key, spelled one way.
-    /// A fault is the record's own.
-    fn check_placement<'a>(
-        &mut self,
-        record: &Record<'a>,
-        head_key: &[u8],
-        origin: Origin<'_>,
-        mapper: &Mapper<'a>,
-        out: &mut Outbox,
-    ) -> Result<Option<Fault>, Halt> {
-        let manifest = &self.shard.binding.manifest;
-        if manifest.placement == Placement::ByKey {
-            // The router sends what it cannot read to the home shard, and the registry may have learnt the schema since.
-            let strayed = mapper.source.spec.format == Format::Avro
-                && manifest.partition_of(&head_key[1..]) != self.shard.partition;
-            let cause = "the registry did not have its schema when it was routed; replay it";
-            return Ok(strayed.then(|| Code::UnknownSchema.because(cause)));
-        }
-        self.has_new_members = true;
-        let key = match self.decoders[origin.source].key(record, mapper) {
-            Ok(key) => key,
-            Err(Undecoded::Fault(fault)) => return Ok(Some(fault)),
-            Err(Undecoded::Registry(error)) => return Err(error.into()),
-        };
-        let framing = self.shard.state.checkpoint.key_framing.or(self.shard.binding.manifest.key_framing);
-        let cause = match key.filter(|key| *mapper.rules.member_key(key.row, mapper.arena) == head_key[1..]) {
-            None => "has a Kafka key that is not its business key",
-            Some(key) if framing.is_none_or(|framing| framing == key.framing) => {
-                self.shard.state.checkpoint.key_framing = Some(key.framing);
-                if framing.is_none() {
-                    Notice::Framing(key.framing).post(0..self.shard.binding.manifest.partitions, out);
-                }
-                return Ok(None);
-            }
-            Some(_) => "has its Kafka key written in another way than the records before it",
-        };
-        Err(Halt::Stop(format!(
-            "{} {cause}, so a member could turn up in two partitions. Set `keyed: false` on the source and run \
-             `dimstream reshard`",
-            place(origin, record)
-        )))
-    }
-
     fn reject(&mut self, record: &Record<'_>, origin: Origin<'_>, fault: &Fault, out: &mut Outbox) -> Result<(), Halt> {
         let dimension = &self.shard.binding.dimension;
         if let Some(why) = reason_to_stop(fault, dimension.spec.on_error, self.rejects_in_a_row, dimension.max_rejects)
@@ -299,45 +226,13 @@ impl Intake {
             return Err(Halt::Stop(format!("{} cannot be applied: {fault}{why}", place(origin, record))));
         }
         self.rejects_in_a_row += 1;
-        out.tally.rejected += 1;
         self.report(record, origin, fault, false, out);
         Ok(())
     }
 
     fn report(&self, record: &Record<'_>, origin: Origin<'_>, fault: &Fault, applied: bool, out: &mut Outbox) {
         let Binding { dimension, dead_letters, .. } = &*self.shard.binding;
-        out.tally.faults.push(fault.code);
-        if applied || dimension.spec.on_error != OnError::Skip {
-            out.dead_letters.push(DeadLetter::new(record, origin, dimension, fault, applied, dead_letters.max_bytes));
-        }
+        let letter = || DeadLetter::new(record, origin, dimension, fault, applied, dead_letters.max_bytes);
+        out.report(fault.code, applied, dimension.spec.on_error, letter);
     }
-}
-
-/// Why work cannot go on past a record that is rejected, if it cannot. The text follows that of the fault.
-pub(super) fn reason_to_stop(fault: &Fault, on_error: OnError, in_a_row: u32, max_rejects: u32) -> Option<String> {
-    if fault.stops {
-        Some(String::new())
-    } else if on_error == OnError::Fail {
-        Some(". `on_error` is `fail`: mend the config, or set it to `dead_letter` to go on".into())
-    } else {
-        let remedy = "mend the config, or raise `max_rejects`";
-        (in_a_row >= max_rejects).then(|| format!(". Nor could the {in_a_row} records before it: {remedy}"))
-    }
-}
-
-/// The remedy for input that is gone.
-pub const CARRY_ON: &str = "To go on with what is there, stop the service, run `dimstream carry-on` and start it \
-                            again; a new snapshot then fills the gap";
-
-/// Says that input was deleted before it was read.
-pub fn lost_input(topic: &str, partition: i32, reached: i64, earliest: i64) -> String {
-    format!(
-        "offsets {reached} to {} of {topic} partition {partition} were deleted before they were read, so changes may be \
-         missing. {CARRY_ON}",
-        earliest - 1
-    )
-}
-
-fn place(origin: Origin<'_>, record: &Record<'_>) -> String {
-    format!("the record at offset {} of {} partition {}", record.offset, origin.topic, origin.partition)
 }

@@ -18,7 +18,7 @@ impl Intake {
         let rules = &binding.dimension.rules;
         let decide: Decide<'_> = &|member| {
             let newest = member.newest().filter(|_| member.is_live())?;
-            let stays = member.marks.iter().any(|mark| mark.source == source) || is_inferred(rules, newest.row);
+            let stays = member.mark_of(source).is_some() || is_inferred(rules, newest.row);
             (!stays).then(|| Change::delete(newest.row, source, time.max(newest.time + 1)))
         };
         self.sweep(decide, now, out)

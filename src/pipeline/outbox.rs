@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::DeadLetter;
-use crate::dimension::{Code, EventKind};
+use crate::config::spec::OnError;
+use crate::dimension::{Code, EventKind, Outcome};
 
 #[derive(Debug, Default)]
 pub struct Outbox {
@@ -56,6 +57,23 @@ impl Outbox {
         &self.bytes[message.value.clone()]
     }
 
+    /// Notes the fault of a record that was rejected or, less a part, `applied`.
+    pub fn report(&mut self, code: Code, applied: bool, on_error: OnError, letter: impl FnOnce() -> DeadLetter) {
+        self.tally.rejected += u64::from(!applied);
+        self.tally.faults.push(code);
+        if applied || on_error != OnError::Skip {
+            self.dead_letters.push(letter());
+        }
+    }
+
+    /// Does work whose events count, but whose changes are no records.
+    pub fn uncounted<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let Tally { changed, unchanged, replayed, .. } = self.tally;
+        let outcome = work(self);
+        (self.tally.changed, self.tally.unchanged, self.tally.replayed) = (changed, unchanged, replayed);
+        outcome
+    }
+
     /// If both are empty, leaves this one with the larger of their buffers and the other with none.
     pub fn take_room_from(&mut self, other: &mut Self) {
         if self.messages.is_empty() && other.messages.is_empty() {
@@ -75,6 +93,15 @@ impl Outbox {
 }
 
 impl Tally {
+    #[inline]
+    pub fn count_of(&mut self, outcome: Outcome) -> &mut u64 {
+        match outcome {
+            Outcome::Changed => &mut self.changed,
+            Outcome::Unchanged => &mut self.unchanged,
+            Outcome::Replayed => &mut self.replayed,
+        }
+    }
+
     pub fn outcomes(&self) -> [(&'static str, u64); 6] {
         [
             ("changed", self.changed),

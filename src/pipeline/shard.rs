@@ -4,35 +4,10 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::{Destination, Message, Outbox};
-use crate::codec::Encoder;
-use crate::config::Dimension;
-use crate::dimension::{Action, Change, Code, Event, EventKind, Fault, KeyIssuer, Outcome, Surroundings};
-use crate::state::{
-    Disk, Edit, Handle, Key, MAX_KEY_BYTES, Manifest, ShardState, StateError, StoredMember, StoredPast,
-};
-
-/// What Kafka adds to a record, and what an open version's event grows by when it expires.
-const HEADROOM_BYTES: usize = 256;
-
-/// A dimension, tied to its state's manifest and to the topics that it writes.
-#[derive(Debug)]
-pub struct Binding {
-    pub dimension: Arc<Dimension>,
-    pub manifest: Manifest,
-    pub encoder: Encoder,
-    /// One for each of the dimension's output topics.
-    pub outputs: Vec<OutputTopic>,
-    pub dead_letters: OutputTopic,
-    /// The most that the changelog or the inbox takes in one record.
-    pub internal_bytes: usize,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct OutputTopic {
-    pub partitions: i32,
-    pub max_bytes: usize,
-}
+use super::publishing::{HEADROOM_BYTES, too_large};
+use super::{Binding, Outbox, publish};
+use crate::dimension::{Action, Change, Event, EventKind, Fault, KeyIssuer, Outcome, Surroundings};
+use crate::state::{Disk, Edit, Handle, ShardState, StateError, StoredMember, StoredPast};
 
 #[derive(Debug)]
 pub struct Shard {
@@ -70,26 +45,6 @@ pub struct Workspace<'a> {
     pub(super) truncated_at: Option<i64>,
     events: Vec<Event<'a>>,
     pages: Vec<Edit<'a>>,
-}
-
-impl Binding {
-    /// For a dimension whose events go to no broker.
-    pub fn local(dimension: Arc<Dimension>, manifest: Manifest) -> Self {
-        let unlimited = OutputTopic { partitions: 1, max_bytes: usize::MAX };
-        let uncopied = dimension.output.copy.unwrap_or(dimension.output.topics.len());
-        let (encoder, outputs) = (Encoder::new(&dimension), vec![unlimited; uncopied]);
-        Self { dimension, manifest, encoder, outputs, dead_letters: unlimited, internal_bytes: usize::MAX }
-    }
-
-    /// The key of the head of the member that a row belongs to.
-    #[inline]
-    pub fn head_key<'a>(&self, change: &Change<'_>, arena: &'a Bump) -> Result<&'a [u8], Fault> {
-        let member_key = self.dimension.rules.member_key(change.row, arena);
-        if member_key.len() > MAX_KEY_BYTES {
-            return Err(Code::TooLarge.because(format_args!("the business key has more than {MAX_KEY_BYTES} bytes")));
-        }
-        Ok(Key::Head(member_key).encode(arena))
-    }
 }
 
 impl<'a> Workspace<'a> {
@@ -152,8 +107,7 @@ impl Shard {
         if member.newest().is_none() {
             member.facts.output_partition = self.partition % binding.outputs[0].partitions;
         }
-        let (partition, partitions) = (self.partition, binding.manifest.partitions);
-        let mut keys = KeyIssuer { partition, partitions, issued: self.state.checkpoint.issued };
+        let mut keys = self.key_issuer();
         let applied = member.apply_before(
             change,
             *truncated_at,
@@ -185,11 +139,7 @@ impl Shard {
         self.state.checkpoint.issued = keys.issued;
         pages.iter().for_each(|page| self.state.put(page.key, page.value));
         head.inspect(|head| self.state.put_head(handle, head));
-        *match applied.outcome {
-            Outcome::Changed => &mut out.tally.changed,
-            Outcome::Unchanged => &mut out.tally.unchanged,
-            Outcome::Replayed => &mut out.tally.replayed,
-        } += u64::from(is_change);
+        *out.tally.count_of(applied.outcome) += u64::from(is_change);
         Ok(Taken { outcome: applied.outcome, report: applied.report })
     }
 
@@ -204,14 +154,14 @@ impl Shard {
         work: &mut Workspace<'a>,
     ) -> bool {
         let Workspace { arena, now, events, .. } = work;
-        let (rules, partitions) = (&binding.dimension.rules, binding.manifest.partitions);
+        let rules = &binding.dimension.rules;
         if binding.dimension.output.route(EventKind::Unchanged).is_some() {
             return false;
         }
         if member.is_restated_by(change, rules) {
             return true;
         }
-        let mut keys = KeyIssuer { partition: self.partition, partitions, issued: self.state.checkpoint.issued };
+        let mut keys = self.key_issuer();
         events.clear();
         let applied = member.apply(change, &mut Surroundings { rules, arena, now: *now, keys: &mut keys, events });
         applied.is_ok_and(|applied| !applied.dirty && applied.report.is_none() && events.is_empty())
@@ -242,59 +192,9 @@ impl Shard {
         publish(binding, &events, 0, out)?;
         Ok(!events.is_empty())
     }
-}
 
-/// Adds all the events to the outbox or, if one is too large, none.
-#[inline]
-pub fn publish(binding: &Binding, events: &[Event<'_>], partition: i32, out: &mut Outbox) -> Result<(), Fault> {
-    let output = &binding.dimension.output;
-    let copy = output.copy.filter(|copy| *copy < binding.outputs.len());
-    publish_to(binding, events, partition, |kind| output.route(kind), copy, out)
-}
-
-/// Like `publish`, where `route` gives the index of each kind's topic, and `copy` that of one more for every change.
-#[inline]
-pub fn publish_to(
-    binding: &Binding,
-    events: &[Event<'_>],
-    partition: i32,
-    route: impl Fn(EventKind) -> Option<usize>,
-    copy: Option<usize>,
-    out: &mut Outbox,
-) -> Result<(), Fault> {
-    let dimension = &binding.dimension;
-    let before = (out.bytes.len(), out.messages.len());
-    for event in events {
-        let Some(index) = route(event.kind) else { continue };
-        let copy = copy.filter(|_| event.kind != EventKind::Unchanged);
-        let start = out.bytes.len();
-        binding.encoder.write_key(event, &mut out.bytes);
-        let key = start..out.bytes.len();
-        if event.kind != EventKind::Remove {
-            binding.encoder.write_value(&dimension.rules.table, event, &mut out.bytes);
-        }
-        let size = out.bytes.len() - start;
-        let headroom = if event.version.to.is_none() { HEADROOM_BYTES } else { HEADROOM_BYTES / 2 };
-        for index in std::iter::once(index).chain(copy) {
-            let topic = binding.outputs[index];
-            if size + headroom > topic.max_bytes {
-                out.bytes.truncate(before.0);
-                out.messages.truncate(before.1);
-                return Err(too_large("its event", size, &format!("topic {}", dimension.output.topics[index])));
-            }
-            let (destination, value) = (Destination::Output(index), key.end..out.bytes.len());
-            out.messages.push(Message {
-                destination,
-                partition: partition % topic.partitions,
-                key: key.clone(),
-                value,
-            });
-        }
+    fn key_issuer(&self) -> KeyIssuer {
+        let (partition, partitions) = (self.partition, self.binding.manifest.partitions);
+        KeyIssuer { partition, partitions, issued: self.state.checkpoint.issued }
     }
-    events.iter().for_each(|event| out.tally.events[event.kind as usize] += 1);
-    Ok(())
-}
-
-fn too_large(what: &str, size: usize, topic: &str) -> Fault {
-    Code::TooLarge.because(format_args!("{what} has {size} bytes, too many for the max.message.bytes of {topic}"))
 }

@@ -9,7 +9,7 @@
 
 use std::cell::Cell;
 
-use super::{Binding, Halt, Intake, Outbox, Refusal, Shard, Taken, Tally, Workspace, inbox};
+use super::{Binding, Halt, Intake, Outbox, Refusal, Shard, Taken, Workspace, inbox};
 use crate::codec::Record;
 use crate::codec::debezium::Envelope;
 use crate::config::spec::OnTruncate;
@@ -147,9 +147,7 @@ fn expire<'a>(
     let Some(truncate) = truncate else { return Ok(()) };
     let expiry = truncate.expiry(&shard.state.fetched(handle, &key[1..], work.arena)?, &binding.dimension.rules);
     if let Some(delete) = expiry.map_err(undecided)? {
-        let Tally { changed, unchanged, replayed, .. } = out.tally;
-        shard.apply(binding, &delete, key, handle, work, out)?;
-        (out.tally.changed, out.tally.unchanged, out.tally.replayed) = (changed, unchanged, replayed);
+        out.uncounted(|out| shard.apply(binding, &delete, key, handle, work, out))?;
     }
     Ok(())
 }

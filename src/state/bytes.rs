@@ -21,6 +21,17 @@ pub fn put_bytes(bytes: Option<&[u8]>, out: &mut Vec<u8>) {
     out.extend_from_slice(bytes.unwrap_or_default());
 }
 
+/// A key's first bytes, which order as the key does and settle most comparisons.
+pub type KeyStart = [u64; 2];
+
+#[inline]
+pub fn key_start(key: &[u8]) -> KeyStart {
+    let word = |bytes: &[u8]| {
+        bytes.iter().zip((0..8).rev()).fold(0, |word, (byte, place)| word | u64::from(*byte) << (8 * place))
+    };
+    [word(key), word(key.get(8..).unwrap_or_default())]
+}
+
 /// Each method gives `None` where the bytes run out.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reader<'a>(pub &'a [u8]);

@@ -5,6 +5,8 @@ use std::hint::black_box;
 
 use hashbrown::HashTable;
 
+use super::bytes::key_start;
+
 /// Room is taken in steps of this, so that a head can usually grow where it is.
 const STEP_BYTES: usize = 32;
 const CACHE_LINE_BYTES: usize = 64;
@@ -131,7 +133,7 @@ impl Cache {
     pub fn dirty(&self) -> impl ExactSizeIterator<Item = (&[u8], &[u8])> {
         let dirty = self.slots.iter().zip(0u32..).filter(|(slot, _)| slot.flags & DIRTY != 0);
         // Sorting by the first bytes, held inline, spares most comparisons a cache miss.
-        let mut order: Vec<_> = dirty.map(|(slot, index)| (slot.key_start(), index)).collect();
+        let mut order: Vec<_> = dirty.map(|(slot, index)| (key_start(slot.key()), index)).collect();
         let key = |index: u32| self.slots[index as usize].key();
         order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| key(a.1).cmp(key(b.1))));
         order.into_iter().map(|(_, index)| &self.slots[index as usize]).map(|slot| (slot.key(), slot.value()))
@@ -202,13 +204,6 @@ impl Slot {
     #[inline]
     fn value(&self) -> &[u8] {
         &self.bytes[self.key_end.into()..self.end as usize]
-    }
-
-    fn key_start(&self) -> u128 {
-        let (key, mut start) = (self.key(), [0; 16]);
-        let length = key.len().min(16);
-        start[..length].copy_from_slice(&key[..length]);
-        u128::from_be_bytes(start)
     }
 }
 

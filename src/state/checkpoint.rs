@@ -1,12 +1,11 @@
-//! Where a shard stands. It is stored as JSON after the format byte.
+//! Where a shard stands.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, StateError, check_format};
+use super::json;
 use crate::dimension::{Floor, Issued};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +68,7 @@ pub struct Reminder {
 
 impl Checkpoint {
     pub fn encode(&self) -> Vec<u8> {
-        encode(self)
+        json::encode(self)
     }
 
     /// Takes on what another shard knows of the sources, for a shard that gets some of its members.
@@ -91,7 +90,10 @@ impl Checkpoint {
         if floors.len() > self.floors.len() {
             self.floors.clone_from(floors);
         }
-        self.tombstones_delete.extend(tombstones_delete.clone());
+        // Where shards disagree, repeating a delete does less harm than missing one.
+        for (topic, deletes) in tombstones_delete {
+            *self.tombstones_delete.entry(topic.clone()).or_default() |= deletes;
+        }
         self.cutover = self.cutover.max(*cutover);
     }
 
@@ -103,16 +105,4 @@ impl Checkpoint {
         let offset = self.offsets.entry(topic.into()).or_default().entry(partition).or_default();
         *offset = next.max(*offset);
     }
-}
-
-pub(super) fn encode(record: &impl Serialize) -> Vec<u8> {
-    let mut bytes = vec![FORMAT];
-    serde_json::to_writer(&mut bytes, record).expect("stored records have only text and numbers as keys");
-    bytes
-}
-
-pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StateError> {
-    let (format, json) = bytes.split_first().ok_or(StateError::Damaged)?;
-    check_format(*format)?;
-    serde_json::from_slice(json).map_err(|_| StateError::Damaged)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Area, KnownTopic, StateError, checkpoint};
+use super::{Area, KnownTopic, StateError, json};
 use crate::config::{ConfigError, Dimension, nearest, require};
 use crate::dimension::{Column, Grain, Order, Rules, SurrogateKeys, Type};
 
@@ -175,11 +175,11 @@ impl Manifest {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        checkpoint::encode(self)
+        json::encode(self)
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, StateError> {
-        checkpoint::decode(bytes)
+        json::decode(bytes)
     }
 
     /// The slot that holds each column's values so far, if any does.
@@ -209,9 +209,7 @@ impl Manifest {
                 *known = claim(column).filter(|slot| !std::mem::replace(&mut taken[*slot], true));
             }
         }
-        for (column, _) in
-            columns.iter().zip(&known).take(dimension.spec.columns.len()).filter(|(_, slot)| slot.is_none())
-        {
+        for (column, _) in dimension.configured_columns().iter().zip(&known).filter(|(_, slot)| slot.is_none()) {
             if let Some(former) = dimension.renamed_from(&column.name) {
                 let hint = nearest(&former, self.slots.iter().filter(|slot| !slot.dropped).map(|slot| &*slot.name));
                 let (dimension, name) = (&dimension.name, &column.name);

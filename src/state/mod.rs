@@ -8,6 +8,7 @@ mod cache;
 mod checkpoint;
 mod disk;
 mod erased;
+mod json;
 mod key;
 mod known_topic;
 mod manifest;

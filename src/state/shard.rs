@@ -6,9 +6,7 @@ use bumpalo::Bump;
 use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
-use super::{
-    Area, Checkpoint, Disk, Handle, Key, Layout, MAX_KEY_BYTES, StateError, StoredMember, StoredPast, checkpoint,
-};
+use super::{Area, Checkpoint, Disk, Handle, Key, Layout, MAX_KEY_BYTES, StateError, StoredMember, StoredPast, json};
 
 /// Writes go straight into the cache. If their transaction fails, the whole `ShardState` is dropped and opened again,
 /// which is the path that a restart takes too.
@@ -188,7 +186,7 @@ impl ShardState {
 
     /// Adds the checkpoint to what is uncommitted, as its last record.
     pub fn seal(&mut self) {
-        self.put(Key::Checkpoint.encode(&Bump::new()), &checkpoint::encode(&self.checkpoint));
+        self.put(Key::Checkpoint.encode(&Bump::new()), &json::encode(&self.checkpoint));
     }
 
     /// The records for the changelog: each once, however often it was written. An empty value deletes.
@@ -209,7 +207,7 @@ impl ShardState {
     /// Nothing may be uncommitted.
     pub fn write_back(&mut self, progress: Progress) -> Result<(), StateError> {
         let arena = Bump::new();
-        let progress = checkpoint::encode(&progress);
+        let progress = json::encode(&progress);
         self.disk.write(self.area, &mut self.cache.dirty().chain([(Key::Progress.encode(&arena), &*progress)]))?;
         self.cache.mark_clean();
         Ok(())
@@ -242,7 +240,7 @@ impl ShardState {
             }
         }
         self.purged = self.checkpoint.erasures;
-        self.disk.write(self.area, &mut [(Key::Purged.encode(&arena), &*checkpoint::encode(&self.purged))].into_iter())
+        self.disk.write(self.area, &mut [(Key::Purged.encode(&arena), &*json::encode(&self.purged))].into_iter())
     }
 
     pub fn disk_has_more(&self) -> bool {
@@ -261,6 +259,6 @@ impl ShardState {
     fn read_json<T: serde::de::DeserializeOwned>(&self, key: Key<'_>) -> Result<Option<T>, StateError> {
         let arena = Bump::new();
         let bytes = self.get(key.encode(&arena), &arena)?;
-        (!bytes.is_empty()).then(|| checkpoint::decode(bytes)).transpose()
+        (!bytes.is_empty()).then(|| json::decode(bytes)).transpose()
     }
 }

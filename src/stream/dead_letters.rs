@@ -16,7 +16,7 @@ use crate::codec::{Decoded, Decoder, Mapper, Record, Undecoded};
 use crate::config::{Dimension, Plan};
 use crate::dimension::Order;
 use crate::kafka::{Cluster, KafkaError, Partition, Producer, Reader, Settings};
-use crate::pipeline::load::{is_over_budget, unload};
+use crate::pipeline::load::unload_if_over_budget;
 use crate::pipeline::{Halt, Intake, Outbox, Rejection, Replay, Verdict, inbox};
 use crate::state::Placement;
 
@@ -93,9 +93,10 @@ impl DeadLetters {
             if verdict == Verdict::Applied && !dry_run {
                 producer.send(&inbox, partition, &[(&[], &inbox::replay(replay))])?;
             }
-            if is_over_budget(intakes.iter().map(|intake| &intake.shard), plan.state.memory.as_u64() as usize) {
-                intakes.iter_mut().try_for_each(|intake| unload(&mut intake.shard))?;
-            }
+            unload_if_over_budget(
+                intakes.iter_mut().map(|intake| &mut intake.shard),
+                plan.state.memory.as_u64() as usize,
+            )?;
             Ok::<_, ServiceError>(verdict)
         };
         self.for_each(|rejection| {

@@ -12,7 +12,7 @@ use super::catalog::Catalog;
 use super::{Deployed, Replica, ServiceError, now, setup};
 use crate::config::{Dimension, Plan, require};
 use crate::kafka::{Cluster, KafkaError, Producer, Reader, Settings};
-use crate::pipeline::load::{Observer, Sorted, Sorter, is_over_budget, unload};
+use crate::pipeline::load::{Observer, Sorted, Sorter, unload_if_over_budget};
 use crate::pipeline::{FileLabel, Halt, Intake, Outbox, SentRow, Shard, inbox};
 use crate::state::{Placement, StateError};
 
@@ -157,9 +157,7 @@ fn take_pending(shards: Vec<Shard>, mut letters: Sorted, memory: usize) -> Resul
                 return Err(ServiceError::Refused(format!("the service cannot get through its inbox: {halt}")));
             }
         }
-        if is_over_budget(intakes.iter().map(|intake| &intake.shard), memory) {
-            intakes.iter_mut().try_for_each(|intake| unload(&mut intake.shard))?;
-        }
+        unload_if_over_budget(intakes.iter_mut().map(|intake| &mut intake.shard), memory)?;
     }
     Ok(intakes.into_iter().map(|intake| intake.shard).collect())
 }

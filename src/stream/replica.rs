@@ -8,11 +8,13 @@ use tempfile::TempDir;
 
 use super::catalog::Catalog;
 use super::{Deployed, ServiceError};
+use crate::codec::Record;
 use crate::config::{Dimension, Plan};
 use crate::dimension::Version;
 use crate::kafka::{Cluster, Reader, Settings};
+use crate::pipeline::load::{unload, unload_if_over_budget};
 use crate::pipeline::{Binding, LocalStore, Shard};
-use crate::state::{Disk, Key, Manifest, Progress, Rocks, StateError, StoredMember, StoredPast};
+use crate::state::{Disk, Key, Manifest, Rocks, StateError, StoredMember, StoredPast};
 
 #[derive(Debug)]
 pub struct Replica {
@@ -27,11 +29,8 @@ impl Replica {
     /// Reads local state if that has the dimension, and otherwise the changelog. `None` if neither has it.
     /// With `only`, a business key, the replica need hold no other member.
     pub fn open(plan: &Plan, dimension: &Arc<Dimension>, only: Option<&[u8]>) -> Result<Option<Self>, ServiceError> {
-        if LocalStore::folder(&plan.state).exists() {
-            let store = LocalStore::open(&plan.state)?;
-            if store.manifest(&dimension.name)?.is_some() {
-                return Ok(Some(Self::of_shard(store.shard(dimension)?)));
-            }
+        if let Some(store) = LocalStore::holding(&plan.state, &dimension.name)? {
+            return Ok(Some(Self::of_shard(store.shard(dimension)?)));
         }
         let Some(kafka) = &plan.kafka else { return Ok(None) };
         let cluster = Cluster::connect(Settings::new(kafka)?)?;
@@ -71,18 +70,13 @@ impl Replica {
                 (Some(Key::Head(member) | Key::Page(member, _)), Some(only)) => member == only,
                 _ => true,
             };
-            let pairs = records.iter().map(|record| (record.key.unwrap_or_default(), record.value.unwrap_or_default()));
-            state.replay(pairs.filter(|(key, _)| is_wanted(key)))?;
-            if state.cached_bytes() > memory as usize / 2 / count {
-                state.write_back(Progress::default())?;
-                state.evict(0);
-            }
+            state.replay(records.iter().map(Record::pair).filter(|(key, _)| is_wanted(key)))?;
+            unload_if_over_budget(&mut shards, memory as usize)?;
             Ok::<_, ServiceError>(ControlFlow::Continue(()))
         })?;
         for shard in &mut shards {
             shard.state.load_checkpoint()?;
-            shard.state.write_back(Progress::default())?;
-            shard.state.evict(0);
+            unload(shard)?;
         }
         Ok(Self { binding, shards, _folder: Some(folder) })
     }

@@ -341,8 +341,7 @@ impl Keeper {
     }
 
     fn replay(&mut self, records: &[Record<'_>], reached: i64) -> Result<(), StateError> {
-        self.state()
-            .replay(records.iter().map(|record| (record.key.unwrap_or_default(), record.value.unwrap_or_default())))?;
+        self.state().replay(records.iter().map(Record::pair))?;
         self.unsaved += records.len() as u64;
         self.changelog_next = self.changelog_next.max(reached);
         Ok(())

@@ -167,7 +167,20 @@ impl Loading<'_> {
     }
 }
 
-pub fn is_over_budget<'s>(shards: impl IntoIterator<Item = &'s Shard>, memory: usize) -> bool {
+/// Keeps the shards' caches within their half of the memory.
+pub fn unload_if_over_budget<'s>(
+    shards: impl IntoIterator<Item = &'s mut Shard>,
+    memory: usize,
+) -> Result<(), StateError> {
+    let shards: Vec<_> = shards.into_iter().collect();
+    if is_over_budget(shards.iter().map(|shard| &**shard), memory) {
+        shards.into_iter().try_for_each(unload)
+    } else {
+        Ok(())
+    }
+}
+
+fn is_over_budget<'s>(shards: impl IntoIterator<Item = &'s Shard>, memory: usize) -> bool {
     shards.into_iter().map(|shard| shard.state.cached_bytes()).sum::<usize>() > memory / 2
 }
 

@@ -11,7 +11,7 @@ use crate::config::Dimension;
 use crate::config::spec::OnError;
 use crate::dimension::Fault;
 use crate::pipeline::file_rows::FileLabel;
-use crate::pipeline::intake::reason_to_stop;
+use crate::pipeline::halt::reason_to_stop;
 use crate::state::StateError;
 
 #[derive(Debug)]

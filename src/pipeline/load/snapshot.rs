@@ -13,7 +13,7 @@ use crate::codec::{Decoded, Mapper};
 use crate::dimension::{Change, Code};
 use crate::pipeline::expiry::Expiry;
 use crate::pipeline::file_rows::{SentRow, repeat_of};
-use crate::pipeline::{Refusal, Tally, Workspace};
+use crate::pipeline::{Refusal, Workspace};
 use crate::state::{Key, MAX_KEY_BYTES, StateError, StoredPast};
 
 /// How many pairs share an arena, and go by between two looks at the memory in use.
@@ -224,12 +224,14 @@ impl<'l> Loading<'l> {
         let (was_held, delete) = (merge.expiry.holds(&member), merge.expiry.delete(&binding.dimension.rules, &member));
         drop(member);
         let Some(delete) = delete else { return Ok(()) };
-        let (handle, rows) = (shard.state.adopt(key, head), self.out.tally.clone());
-        shard.apply(binding, &delete, key, handle, work, &mut self.out).map_err(|refusal| match refusal {
-            Refusal::Fault(fault) => LoadError::Refused(format!("a member cannot be expired: {fault}")),
-            Refusal::State(error) => error.into(),
-        })?;
-        self.out.tally = Tally { events: self.out.tally.events, ..rows };
+        let handle = shard.state.adopt(key, head);
+        self.out.uncounted(|out| shard.apply(binding, &delete, key, handle, work, out)).map_err(
+            |refusal| match refusal {
+                Refusal::Fault(fault) => LoadError::Refused(format!("a member cannot be expired: {fault}")),
+                Refusal::State(error) => error.into(),
+            },
+        )?;
+
         merge.expired += u64::from(was_held && !shard.state.fetched(handle, &key[1..], work.arena)?.is_live());
         Ok(())
     }

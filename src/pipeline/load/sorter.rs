@@ -12,6 +12,8 @@ use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
+use crate::state::bytes::{KeyStart, key_start};
+
 /// A larger run sorts more slowly than two of this size merge.
 const MOST_RUN_BYTES: usize = 16 << 20;
 /// A record is the lengths of its key and its value, then both.
@@ -41,8 +43,6 @@ pub struct Sorted {
     /// The runs that have records left.
     runs: BinaryHeap<Box<Run>>,
 }
-
-type KeyStart = [u64; 2];
 
 #[derive(Debug)]
 struct Run {
@@ -205,14 +205,6 @@ fn split(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
 #[inline]
 fn length(record: &[u8]) -> usize {
     split(record).map_or(0, |(key, value)| LENGTHS_BYTES + key.len() + value.len())
-}
-
-#[inline]
-fn key_start(key: &[u8]) -> KeyStart {
-    let word = |bytes: &[u8]| {
-        bytes.iter().zip((0..8).rev()).fold(0, |word, (byte, place)| word | u64::from(*byte) << (8 * place))
-    };
-    [word(key), word(key.get(8..).unwrap_or_default())]
 }
 
 #[cfg(test)]

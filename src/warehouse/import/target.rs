@@ -9,7 +9,7 @@ use crate::config::Dimension;
 use crate::config::spec::StateSpec;
 use crate::dimension::{Event, EventKind};
 use crate::kafka::Cluster;
-use crate::pipeline::load::{is_over_budget, unload};
+use crate::pipeline::load::unload_if_over_budget;
 use crate::pipeline::{LocalStore, Outbox, publish};
 use crate::state::{Checkpoint, Manifest, Placement};
 use crate::stream::catalog::Catalog;
@@ -30,7 +30,7 @@ pub fn into_local_state(
     database.prepare()?;
     let checkpoint = build(checked, &shard.binding.clone(), &mut Outbox::default(), |member| {
         member.records.iter().for_each(|record| shard.state.put(record.key, record.value));
-        Ok(if is_over_budget([&shard], memory as usize) { unload(&mut shard) } else { Ok(()) }?)
+        Ok(unload_if_over_budget([&mut shard], memory as usize)?)
     })?;
     shard.state.checkpoint = checkpoint;
     store.commit(&mut shard)?;
