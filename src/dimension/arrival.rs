@@ -21,7 +21,7 @@ impl<'a, P: Past<'a>> Member<'a, P> {
         }
         let (partition, offset) = place.unwrap_or((-1, 0));
         let marks_suffice = match place {
-            Some(_) => has_position(change) && rules.sources.len() == 1,
+            Some(_) => has_position(change) && !change.position.is_shared() && rules.sources.len() == 1,
             None => self.marks.iter().all(|mark| mark.position.is_empty()),
         };
         self.facts.changed_by = (!marks_suffice).then_some(Arrival { source: change.source, partition, offset });

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Row, SourceId};
+use super::{Cell, Row, SourceId};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Change<'a> {
@@ -54,6 +54,7 @@ pub struct Position(pub [u64; 6]);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mark {
     pub source: SourceId,
+    /// If it is shared, its fifth number is the digest of the last change there.
     pub position: Position,
     /// The commit time at that position. In log order with no positions, the time of the last change that had an effect.
     pub committed: i64,
@@ -81,14 +82,38 @@ impl<'a> Change<'a> {
         let (action, sequence, position) = (Action::Delete, Sequence::None, Position::default());
         Self { action, row, source, time, sequence, position, committed: None, snapshot: 0, unavailable: None }
     }
+
+    /// The position as a mark keeps it. The digest is stored, so it is a fixed function: FNV-1a.
+    fn marked_position(&self) -> Position {
+        let mut position = self.position;
+        if position.is_shared() {
+            let mix = |digest: u64, word: u64| (digest ^ word).wrapping_mul(0x100_0000_01b3);
+            let start = mix(0xcbf2_9ce4_8422_2325, (self.action == Action::Delete).into());
+            position.0[4] = self.row.iter().fold(start, |digest, cell| match cell {
+                Cell::Absent => mix(digest, 256),
+                Cell::Null => mix(digest, 257),
+                Cell::Value(bytes) => mix(bytes.iter().map(|byte| u64::from(*byte)).fold(digest, mix), 258),
+            });
+        }
+        position
+    }
 }
 
 impl Position {
-    /// As the last number, says that several changes of one row can have this position.
+    /// As the last number, says that several changes of one row can have this position. The fifth is then 0.
     pub const SHARED: u64 = 1;
 
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.0[5] == Self::SHARED
+    }
+
+    /// Equal, but for a mark's digest.
+    pub fn is_at(&self, other: &Self) -> bool {
+        if self.is_shared() { self.0[..4] == other.0[..4] } else { self == other }
     }
 
     pub fn is_after(&self, other: &Self) -> bool {
@@ -102,7 +127,8 @@ impl Position {
 }
 
 impl Mark {
-    /// A later commit time at an earlier position is no replay: the database's positions have restarted.
+    /// A later commit time at an earlier position is no replay: the database's positions have restarted. At a
+    /// shared position only the last change again is one, since any other could be the transaction's next.
     pub fn has_seen(&self, change: &Change<'_>) -> bool {
         if change.snapshot != 0 && change.snapshot < self.snapshot {
             return true;
@@ -115,12 +141,19 @@ impl Mark {
         comparable
             && !change.position.is_after(&self.position)
             && committed <= self.committed
-            && (change.position.0[5] != Position::SHARED || change.position != self.position)
+            && (!change.position.is_at(&self.position) || change.marked_position() == self.position)
+    }
+
+    /// Values could be guessed from it.
+    pub fn forget_digest(&mut self) {
+        if self.position.is_shared() {
+            self.position.0[4] = 0;
+        }
     }
 
     pub fn advance(&mut self, change: &Change<'_>) {
         if change.action != Action::Read && !change.position.is_empty() {
-            (self.position, self.read) = (change.position, None);
+            (self.position, self.read) = (change.marked_position(), None);
             self.committed = change.committed.unwrap_or(self.committed);
         } else {
             if self.position.is_empty() {

@@ -85,7 +85,9 @@ impl Truncate {
         let doubt = if is_near { DOUBT } else { 0 };
         match seen.time.zip(self.committed) {
             Some((seen, own)) if seen.abs_diff(own) > doubt => Ok(seen < own),
-            _ if seen.position.is_empty() || (seen.position == self.position && !seen.in_snapshot) => Err(Undecided),
+            _ if seen.position.is_empty() || (self.position.is_at(&seen.position) && !seen.in_snapshot) => {
+                Err(Undecided)
+            }
             _ => Ok(!seen.position.is_after(&self.position)),
         }
     }

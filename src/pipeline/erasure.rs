@@ -5,7 +5,7 @@
 use bumpalo::Bump;
 
 use super::{Binding, Halt, Notice, Outbox, Refusal, Shard, publish_to};
-use crate::dimension::{Cell, Event, EventKind, Kind, Presence, Row};
+use crate::dimension::{Cell, Event, EventKind, Kind, Mark, Presence, Row};
 use crate::state::{Erased, Key, Layout, Reminder, StoredPast};
 
 impl Shard {
@@ -28,6 +28,7 @@ impl Shard {
                 entry.span.updated = now;
             }
         }
+        member.marks.iter_mut().for_each(Mark::forget_digest);
         let events: Vec<_> = member.versions().map(|version| Event { kind: EventKind::Overwrite, version }).collect();
         // Every page is written anew, and without the columns that have left the config.
         let mut pages = Vec::new();

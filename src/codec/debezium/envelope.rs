@@ -5,7 +5,7 @@ use crate::dimension::calendar::{EARLIEST, LATEST};
 use crate::dimension::{Action, Code, Fault, Position, Raw};
 
 /// The members of `source` that matter, in the order in which `Envelope::new` takes them.
-pub const SOURCE_FIELDS: [&str; 14] = [
+pub const SOURCE_FIELDS: [&str; 12] = [
     "ts_ms",
     "ts_us",
     "commit_ts_ms",
@@ -13,13 +13,11 @@ pub const SOURCE_FIELDS: [&str; 14] = [
     "sequence",
     "file",
     "pos",
-    "row",
     "commit_lsn",
     "change_lsn",
     "event_serial_no",
     "commit_scn",
     "scn",
-    "connector",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +79,7 @@ impl Envelope {
         // Old MySQL connectors stamp a snapshot's rows with 0.
         let committed = committed.filter(|time| *time != 0 && (EARLIEST..LATEST).contains(time));
         let position = position(log, operation).unwrap_or_default();
-        let [_, file, _, _, commit_lsn, ..] = log;
+        let [_, file, _, commit_lsn, ..] = log;
         let trusts_before = matches!((file, commit_lsn), (Raw::Text(_), _) | (_, Raw::Text(_)));
         let ends_snapshot = matches!(snapshot, Raw::Text("last" | "last_in_data_collection"));
         Ok(Self { operation, position, committed, trusts_before, ends_snapshot })

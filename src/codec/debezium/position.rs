@@ -7,24 +7,25 @@ use super::Operation;
 use crate::dimension::{Action, Position, Raw};
 
 /// The last members of `SOURCE_FIELDS`.
-pub type LogFields<'a> = [Raw<'a>; 10];
+pub type LogFields<'a> = [Raw<'a>; 8];
+
+/// Stands where stored positions may have a row's number, and is past any of those.
+const ANY_ROW: u64 = i32::MAX as u64;
 
 #[inline]
 pub fn position(fields: &LogFields<'_>, operation: Operation) -> Option<Position> {
-    let [sequence, file, pos, row, commit_lsn, change_lsn, serial, commit_scn, scn, connector] = fields;
-    // A key change's delete and insert can share a position.
-    let rank = (operation != Operation::Row(Action::Delete)).into();
+    let [sequence, file, pos, commit_lsn, change_lsn, serial, commit_scn, scn] = fields;
     match (sequence, file) {
         // PostgreSQL: the commit before this change and the change's own place, as in ["12","34"] or [null,"34"].
         (Raw::Text(pair), _) if let Some((commit, own)) = pair.split_once(',') => {
+            // A key change's delete and insert can share a position.
+            let rank = (operation != Operation::Row(Action::Delete)).into();
             Some(Position([digits(commit).unwrap_or(0), digits(own)?, rank, 0, 0, 0]))
         }
-        // MySQL and MariaDB: the binary log's number, the event's place in it, and the row's in the event.
+        // MySQL and MariaDB: the binary log's number, and the event's place in it. `row` is no order, since it starts
+        // again with each statement, and a whole transaction has one place if MySQL compresses it or MariaDB 11.4 logs it.
         (_, Raw::Text(file)) => {
-            let number = file.rsplit_once('.')?.1.parse().ok()?;
-            // MySQL can compress a whole transaction into one event, in which each statement counts its rows from 0.
-            let (rank, shared) = if *connector == Raw::Text("mysql") { (0, Position::SHARED) } else { (rank, 0) };
-            Some(Position([number, unsigned(pos)?, unsigned(row).unwrap_or(0), rank, 0, shared]))
+            Some(Position([file.rsplit_once('.')?.1.parse().ok()?, unsigned(pos)?, ANY_ROW, 0, 0, Position::SHARED]))
         }
         _ => sql_server(commit_lsn, change_lsn, serial).or_else(|| oracle(commit_scn, scn, operation)),
     }

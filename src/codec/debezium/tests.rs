@@ -5,15 +5,16 @@ use serde_json::{Value as Json, json};
 
 use crate::codec::{Decoded, Decoder, Header, Mapper, Record};
 use crate::config::Plan;
-use crate::dimension::{Action, Change, Mark};
+use crate::dimension::{Action, Change, Mark, Position};
 
 /// A record's value, and its headers.
 type Sent<'s> = (Json, &'s [(&'s str, &'s str)]);
 
 /// Gives each of one member's records to `visit`, as a change or as none.
 fn decode(source: &str, records: &[Sent<'_>], mut visit: impl FnMut(Option<&Change<'_>>)) {
-    let yaml =
-        format!("dimensions: {{d: {{key: [id], columns: {{id: int}}, sources: [{{envelope: debezium, {source}}}]}}}}");
+    let yaml = format!(
+        "dimensions: {{d: {{key: [id], columns: {{id: int, n: int}}, sources: [{{envelope: debezium, {source}}}]}}}}"
+    );
     let plan = Plan::parse("test", &yaml).unwrap();
     let (rules, source) = (&plan.dimensions[0].rules, &*plan.dimensions[0].sources[0]);
     let mut decoder = Decoder::new(source);
@@ -34,7 +35,11 @@ fn decode(source: &str, records: &[Sent<'_>], mut visit: impl FnMut(Option<&Chan
 
 /// A letter for each record: an upsert, a delete, one that was resent, or `-` for no change.
 fn fates(records: &[Sent<'_>]) -> String {
-    let (mut mark, mut fates) = (Mark::default(), String::new());
+    fates_after(Mark::default(), records)
+}
+
+fn fates_after(mut mark: Mark, records: &[Sent<'_>]) -> String {
+    let mut fates = String::new();
     decode("", records, |change| {
         fates.push(match change {
             None => '-',
@@ -48,24 +53,43 @@ fn fates(records: &[Sent<'_>]) -> String {
     fates
 }
 
-/// Updates with these `source`s, all in one millisecond unless they say otherwise.
+/// In one and the same millisecond, unless `source` says otherwise.
+fn update(n: usize, source: &Json) -> Sent<'static> {
+    let mut source = source.clone();
+    source.as_object_mut().unwrap().entry("ts_ms").or_insert(json!(1000));
+    (json!({"after": {"id": 1, "n": n}, "source": source, "op": "u"}), &[])
+}
+
+/// Updates with these `source`s, each to a value of its own.
 fn updates(sources: &[&Json]) -> String {
-    let update = |source: &&Json| -> Sent<'_> {
-        let mut source = (*source).clone();
-        source.as_object_mut().unwrap().entry("ts_ms").or_insert(json!(1000));
-        (json!({"after": {"id": 1}, "source": source, "op": "u"}), &[])
-    };
-    fates(&sources.iter().map(update).collect::<Vec<_>>())
+    fates(&sources.iter().enumerate().map(|(n, source)| update(n, source)).collect::<Vec<_>>())
+}
+
+fn binlog(file: &str, pos: u32, row: u32) -> Json {
+    json!({"file": format!("my.bin.{file}"), "pos": pos, "row": row})
 }
 
 #[test]
-fn mysql_orders_by_the_files_number_then_the_event_and_the_row() {
-    let at = |file: &str, pos: u32, row: u32| json!({"file": format!("my.bin.{file}"), "pos": pos, "row": row});
-    let (a, b, c) = (at("999999", 900, 0), at("999999", 900, 1), at("1000000", 4, 0));
+fn a_binary_log_orders_by_the_files_number_and_then_the_event() {
+    let (a, b, c) = (binlog("999999", 800, 5), binlog("999999", 900, 0), binlog("1000000", 4, 0));
     let failed_over = json!({"file": "other.000001", "pos": 4, "row": 0, "ts_ms": 2000});
-    assert_eq!(updates(&[&a, &b, &a, &b, &c, &b, &failed_over, &failed_over]), "uurrurur");
-    let compressed = json!({"connector": "mysql", "file": "my.000002", "pos": 4, "row": 0});
-    assert_eq!(updates(&[&compressed, &compressed]), "uu");
+    assert_eq!(updates(&[&a, &b, &a, &c, &b, &failed_over]), "uururu");
+}
+
+#[test]
+fn at_a_shared_position_only_the_last_change_again_is_resent() {
+    let at = |n, row| update(n, &binlog("2", 4, row));
+    assert_eq!(fates(&[at(1, 3), at(2, 0), at(1, 0), at(1, 0)]), "uuur");
+    let delete = (json!({"before": {"id": 1}, "source": at(0, 0).0["source"], "op": "d"}), &[][..]);
+    assert_eq!(fates(&[at(1, 3), delete.clone(), delete, at(1, 3)]), "udru");
+}
+
+#[test]
+fn a_stored_position_with_a_rows_number_drops_nothing_of_its_event() {
+    for stored in [[2, 4, 3, 0, 0, Position::SHARED], [2, 4, 3, 1, 0, 0]] {
+        let mark = Mark { position: Position(stored), committed: 1_000_000, ..Mark::default() };
+        assert_eq!(fates_after(mark, &[update(1, &binlog("2", 3, 9)), update(2, &binlog("2", 4, 0))]), "ru");
+    }
 }
 
 #[test]
