@@ -34,9 +34,10 @@ fn debeziums_jdbc_sink_keeps_a_table_of_every_type() {
         }),
         tier("silver", "2024-01-01"),
         tier("gold", "2024-03-01"),
+        json!({"id": 3, "score": "-Infinity", "ratio": "Infinity", "at": "2024-01-01"}),
     ]);
-    let _service = project.start(&["run"]);
-    kafka().read_at_least(&project.topic("out"), 4);
+    let service = project.start(&["run"]);
+    kafka().read_at_least(&project.topic("out"), 5);
 
     let postgres = Postgres::shared();
     let (database, mut connector) = (postgres.create_database(), documented_connector());
@@ -68,7 +69,8 @@ fn debeziums_jdbc_sink_keeps_a_table_of_every_type() {
     });
     assert_eq!(row, expected);
     assert!(row["balance"].is_number());
-    let ratios = postgres.rows(&database, "SELECT ratio FROM dim_customer WHERE id = 2");
-    assert_eq!(ratios, [json!({"ratio": null})], "NaN must not turn into a number");
+    let floats = postgres.rows(&database, "SELECT score, ratio FROM dim_customer WHERE id > 1 ORDER BY id");
+    assert_eq!(pick(&floats, &["score", "ratio"]), json!([[null, null], ["-Infinity", "Infinity"]]));
+    assert_eq!(service.log().matches("NaN is published as null").count(), 1, "{}", service.log());
     Connect::shared().remove(&project.id);
 }

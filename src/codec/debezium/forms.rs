@@ -13,6 +13,9 @@ use crate::dimension::{Raw, Spelling, Type, Value, signed_from_bytes};
 /// The PostgreSQL connector writes infinity as a number near the end of the range, whatever the unit.
 pub const INFINITE: u64 = 9_223_372_036_825_200_000;
 const INFINITE_DAYS: u64 = 2_000_000_000;
+/// Connect's JSON converter reads an infinity only from a number that is too large for a double.
+pub const INFINITY: &str = "1e999";
+pub const MINUS_INFINITY: &str = "-1e999";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -23,6 +26,8 @@ pub enum Form {
         scale: i32,
     },
     VariableDecimal,
+    /// A float or a double.
+    Float,
     Days,
     /// A time with no zone, in units this many nanoseconds long.
     Clock {
@@ -94,6 +99,8 @@ impl Form {
                 let scaled: Scaled<'_> = serde_json::from_str(json).ok()?;
                 decimal(Raw::decode_base64(&scaled.value, arena)?, scaled.scale)?
             }
+            (Self::Float, Raw::Number(INFINITY)) => Raw::Typed(Value::Double(f64::INFINITY)),
+            (Self::Float, Raw::Number(MINUS_INFINITY)) => Raw::Typed(Value::Double(f64::NEG_INFINITY)),
             (Self::Days, Raw::Number(_) | Raw::Typed(Value::Int(_))) => match field.as_i64()? {
                 days if days.unsigned_abs() < INFINITE_DAYS => Raw::Typed(Value::Date(days as i32)),
                 infinite => Raw::Typed(Value::Date((infinity(infinite > 0) / DAY) as i32)),

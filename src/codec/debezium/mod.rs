@@ -11,5 +11,5 @@ mod wire;
 
 pub use envelope::{Envelope, Image, Operation, SOURCE_FIELDS};
 pub use flattened::{Added, Flattened, is_notice};
-pub use forms::{Form, decimal};
+pub use forms::{Form, INFINITY, MINUS_INFINITY, decimal};
 pub use wire::{Interpreter, Wire};

@@ -29,15 +29,19 @@ pub struct Interpreter {
 
 impl Wire {
     /// `name` is the field's logical type in Connect's schema.
-    pub fn of(name: Option<&str>, is_bytes: bool, scale: Option<i32>) -> Self {
-        let named = name.and_then(|name| Form::named(name, scale));
-        named.or(is_bytes.then_some(Form::Bytes)).map_or(Self::Plain, Self::One)
+    pub fn of(name: Option<&str>, of_type: &str, scale: Option<i32>) -> Self {
+        match (name.and_then(|name| Form::named(name, scale)), of_type) {
+            (Some(form), _) => Self::One(form),
+            (None, "bytes") => Self::One(Form::Bytes),
+            (None, "float" | "double") => Self::One(Form::Float),
+            (None, _) => Self::Plain,
+        }
     }
 
-    /// Of an array of such values. Bytes stay base64 there.
+    /// Of an array of such values. Bytes and floats stay as they are written there.
     pub fn in_array(self) -> Self {
         match self {
-            Self::One(form) if form != Form::Bytes => Self::Array(form),
+            Self::One(form) if !matches!(form, Form::Bytes | Form::Float) => Self::Array(form),
             _ => Self::Plain,
         }
     }

@@ -143,7 +143,7 @@ impl Compiled {
 impl Schema {
     fn wire(&self) -> Wire {
         let scale = self.parameters.as_ref().and_then(|parameters| parameters.scale.as_ref()?.parse().ok());
-        Wire::of(self.name.as_deref(), self.of_type == "bytes", scale)
+        Wire::of(self.name.as_deref(), &self.of_type, scale)
     }
 
     fn collect_wires(&self, prefix: &str, wanted: &WantedFields, wires: &mut [Wire], depth: usize) {

@@ -1,9 +1,12 @@
 //! Writes events as Kafka Connect's JSON converter reads them: a `schema`, and a `payload` spelled to suit it.
 
+use std::sync::Once;
+
 use serde_json::{Value as Json, json};
 
 use super::{JsonWriter, write_value};
 use crate::codec::avro::Part;
+use crate::codec::debezium::{INFINITY, MINUS_INFINITY};
 use crate::codec::encoder::{output_fields, schema_namespace};
 use crate::config::Dimension;
 use crate::dimension::{Event, Table, Type, Value, signed_bytes};
@@ -13,13 +16,16 @@ pub struct ConnectWriter {
     payload: JsonWriter,
     key_opening: Vec<u8>,
     value_opening: Vec<u8>,
+    dimension: String,
+    warned_of_nan: Once,
 }
 
 impl ConnectWriter {
     pub fn new(dimension: &Dimension) -> Self {
         let opening = |part| format!("{{\"schema\":{},\"payload\":", connect_schema(dimension, part)).into();
         let payload = JsonWriter::new(&dimension.rules.table);
-        Self { payload, key_opening: opening(Part::Key), value_opening: opening(Part::Value) }
+        let (key_opening, value_opening) = (opening(Part::Key), opening(Part::Value));
+        Self { payload, key_opening, value_opening, dimension: dimension.name.clone(), warned_of_nan: Once::new() }
     }
 
     pub fn write_key(&self, surrogate_key: i64, out: &mut Vec<u8>) {
@@ -30,8 +36,39 @@ impl ConnectWriter {
 
     pub fn write_event(&self, table: &Table, event: &Event<'_>, out: &mut Vec<u8>) {
         out.extend_from_slice(&self.value_opening);
-        self.payload.write_event_with(table, event, write_connect_value, out);
+        self.payload.write_event_with(table, event, |value, out| self.write_value(value, out), out);
         out.push(b'}');
+    }
+
+    #[inline]
+    fn write_value(&self, value: Value<'_>, out: &mut Vec<u8>) {
+        match value {
+            Value::Decimal { unscaled, .. } => {
+                let (digits, start) = signed_bytes(unscaled);
+                write_value(Value::Bytes(&digits[start.min(15)..]), out);
+            }
+            Value::Float(number) if !number.is_finite() => self.write_not_finite(number.into(), out),
+            Value::Double(number) if !number.is_finite() => self.write_not_finite(number, out),
+            Value::Date(days) => write_value(Value::Int(days), out),
+            Value::Time(micros) => write_value(Value::Long(micros), out),
+            Value::Json(text) => write_value(Value::Text(text), out),
+            other => write_value(other, out),
+        }
+    }
+
+    /// The converter reads any string as 0 and fails at a bare `NaN`, so nothing gives it that value.
+    #[cold]
+    fn write_not_finite(&self, number: f64, out: &mut Vec<u8>) {
+        if !number.is_nan() {
+            return out.extend_from_slice(if number > 0.0 { INFINITY } else { MINUS_INFINITY }.as_bytes());
+        }
+        self.warned_of_nan.call_once(|| {
+            tracing::warn!(
+                "dimension {}: NaN is published as null, since Kafka Connect's JSON has no NaN; Avro output keeps it",
+                self.dimension
+            );
+        });
+        write_value(Value::Null, out);
     }
 }
 
@@ -63,22 +100,5 @@ fn connect_type(of_type: Type) -> Json {
         Type::Timestamp => named("string", "io.debezium.time.ZonedTimestamp"),
         Type::Uuid => named("string", "io.debezium.data.Uuid"),
         Type::Json => named("string", "io.debezium.data.Json"),
-    }
-}
-
-#[inline]
-fn write_connect_value(value: Value<'_>, out: &mut Vec<u8>) {
-    match value {
-        Value::Decimal { unscaled, .. } => {
-            let (digits, start) = signed_bytes(unscaled);
-            write_value(Value::Bytes(&digits[start.min(15)..]), out);
-        }
-        // The converter reads a string such as "NaN" as 0, which is worse than no value.
-        Value::Float(number) if !number.is_finite() => write_value(Value::Null, out),
-        Value::Double(number) if !number.is_finite() => write_value(Value::Null, out),
-        Value::Date(days) => write_value(Value::Int(days), out),
-        Value::Time(micros) => write_value(Value::Long(micros), out),
-        Value::Json(text) => write_value(Value::Text(text), out),
-        other => write_value(other, out),
     }
 }

@@ -56,11 +56,12 @@ fn every_output_format_is_read_back() {
         let records = changes
             .map(|(day, small)| Record::new(6, json!({"id": 6, "small": small, "at": format!("2024-01-0{day}")})));
         kafka().produce(&project.topic("in"), records);
-        change(&project, 1, rows_of_all_types());
+        let infinite = json!({"id": 7, "single": "Infinity", "wide": "-Infinity"});
+        change(&project, 1, rows_of_all_types().into_iter().chain([infinite]));
         assert!(kafka().read(&project.topic("out")).iter().any(|event| event.value.is_none()));
         let log = project.run(CATCH_UP).exits(0).log;
         assert!(!log.contains("comparing"), "the rows must come from the topic: {log}");
-        verify_clean(&project, 7);
+        verify_clean(&project, 8);
     }
 }
 
