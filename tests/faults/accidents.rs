@@ -4,14 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rdkafka::admin::{AdminClient, AdminOptions, AlterConfig, ResourceSpecifier};
-use rdkafka::client::DefaultClientContext;
+use rdkafka::admin::{AlterConfig, ResourceSpecifier};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 use serde_json::json;
 
 use crate::rig::Rig;
-use crate::support::{Outcome, Process, Project, Record, kafka, wait_until};
+use crate::support::{Outcome, Process, Project, Record, Signal, kafka, wait_until};
 
 /// Two dimensions of one topic, one of each placement.
 const PAIR: &str = "workers: 1
@@ -19,14 +18,8 @@ dimensions:
   direct: {key: [id], columns: {id: long}, sources: [{topic: $ID.in, keyed: true}], output: {topic: $ID.direct}}
   routed: {key: [id], columns: {id: long}, sources: [{topic: $ID.in}], output: {topic: $ID.routed}}";
 
-fn pair() -> Project {
-    let project = Project::on(kafka(), PAIR);
-    kafka().create_topic(&project.topic("in"), 1);
-    project
-}
-
 fn add(project: &Project, ids: impl IntoIterator<Item = i64>) {
-    kafka().produce(&project.topic("in"), ids.into_iter().map(|id| Record::new(id, json!({"id": id}))));
+    project.send(ids.into_iter().map(|id| Record::new(id, json!({"id": id}))));
 }
 
 fn ids(project: &Project, dimension: &str) -> Vec<i64> {
@@ -67,11 +60,6 @@ fn heals(rig: &mut Rig) -> Outcome {
     outcome
 }
 
-fn admin<T>(request: impl AsyncFnOnce(&AdminClient<DefaultClientContext>, &AdminOptions) -> T) -> T {
-    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    runtime.block_on(request(&kafka().client_config().create().unwrap(), &AdminOptions::new()))
-}
-
 fn at(topic: &str, offset: Offset) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
     list.add_partition_offset(topic, 0, offset).unwrap();
@@ -80,19 +68,25 @@ fn at(topic: &str, offset: Offset) -> TopicPartitionList {
 
 /// As retention does.
 fn delete_all_records(topic: &str) {
-    let deleted = admin(async |admin, options| admin.delete_records(&at(topic, Offset::End), options).await);
-    deleted.unwrap().elements()[0].error().unwrap();
+    let deleted =
+        kafka().administer(async |admin, options| admin.delete_records(&at(topic, Offset::End), options).await);
+    deleted.elements()[0].error().unwrap();
+}
+
+fn delete_topic(topic: &str) {
+    kafka().administer(async |admin, options| admin.delete_topics(&[topic], options).await).remove(0).unwrap();
+    wait_until("the topic to go", || kafka().partition_count(topic).is_none());
 }
 
 fn delete_group(group: &str) {
     wait_until("the group to be deleted", || {
-        admin(async |admin, options| admin.delete_groups(&[group], options).await).unwrap()[0].is_ok()
+        kafka().administer(async |admin, options| admin.delete_groups(&[group], options).await)[0].is_ok()
     });
 }
 
 fn set_cleanup_policy(topic: &str, policy: &str) {
     let altered = AlterConfig::new(ResourceSpecifier::Topic(topic)).set("cleanup.policy", policy);
-    admin(async |admin, options| admin.alter_configs([&altered], options).await).unwrap().remove(0).unwrap();
+    kafka().administer(async |admin, options| admin.alter_configs([&altered], options).await).remove(0).unwrap();
     wait_until("the policy to change", || kafka().topic_settings(topic)["cleanup.policy"] == policy);
 }
 
@@ -124,7 +118,7 @@ fn group_offsets_that_expire_or_are_reset_change_nothing() {
 
 #[test]
 fn input_that_was_deleted_unread_stops_until_the_operator_carries_on() {
-    let project = pair();
+    let project = Project::with_input(PAIR, 1);
     // Nothing has been read yet, so only the start itself can show that offset 0 was owed.
     project.catch_up();
     add(&project, [1, 2]);
@@ -146,10 +140,10 @@ fn input_that_was_deleted_unread_stops_until_the_operator_carries_on() {
 
 #[test]
 fn a_recreated_source_is_never_skipped_as_already_read() {
-    let project = pair();
+    let project = Project::with_input(PAIR, 1);
     add(&project, [1, 2]);
     project.catch_up();
-    kafka().delete_topic(&project.topic("in"));
+    delete_topic(&project.topic("in"));
     kafka().create_topic(&project.topic("in"), 1);
     // The new topic has grown past the old offsets, and the group's offsets went with the old one.
     add(&project, [3, 4, 5]);
@@ -163,7 +157,7 @@ fn a_recreated_source_is_never_skipped_as_already_read() {
 
 #[test]
 fn a_lost_changelog_stops_its_dimension_and_no_other() {
-    let project = pair();
+    let project = Project::with_input(PAIR, 1);
     add(&project, [1]);
     project.catch_up();
     let changelog = project.topic("direct.changelog.1");
@@ -175,7 +169,7 @@ fn a_lost_changelog_stops_its_dimension_and_no_other() {
     fs::remove_dir_all(project.path("state")).unwrap();
     stops(&project).says("lacks records that were committed to it").says("dimstream import");
 
-    kafka().delete_topic(&changelog);
+    delete_topic(&changelog);
     add(&project, [2]);
     stops(&project).says("has been deleted, so the state is not whole");
 
@@ -194,10 +188,10 @@ fn an_inbox_deleted_under_a_running_service_is_filled_again_from_the_sources() {
     let mut rig = used_rig();
     let mut service = rig.project.start(&["run"]);
     service.wait_until_ready();
-    kafka().delete_topic(&rig.project.topic("merged.inbox.1"));
+    delete_topic(&rig.project.topic("merged.inbox.1"));
     service.wait_for_log("dimension merged has stopped");
     rig.feed(kafka(), 50);
-    service.stop(crate::support::Signal::Term).exits(1).says("dimstream carry-on");
+    service.stop(Signal::Term).exits(1).says("dimstream carry-on");
     carry_on(&rig.project, "merged").exits(0).says("will be routed");
     heals(&mut rig);
 }
@@ -259,7 +253,7 @@ fn of_two_instances_with_one_identity_only_one_goes_on() {
     let mut second = sibling.start(&["run"]);
     rig.feed(kafka(), 200);
     // They fence each other in turn, so either may be the one to give up.
-    crate::support::wait_until("one of them to exit", || !first.is_running() || !second.is_running());
+    wait_until("one of them to exit", || !first.is_running() || !second.is_running());
     let loser = if first.is_running() { &mut second } else { &mut first };
     loser.wait().exits(1).says("give each its own `kafka.instance`");
     rig.feed(kafka(), 50);

@@ -12,7 +12,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::rig::{IMPATIENT, Rig};
-use crate::support::{Cluster, Kafka, PATIENCE, Project, Service, Signal, dimstream, wait_until};
+use crate::support::{Cluster, Kafka, PATIENCE, Project, Service, SetOnDrop, Signal, dimstream, wait_for, wait_until};
 use crate::workload::Workload;
 
 const BROKER_SETTINGS: &str = "transaction.abort.timed.out.transaction.cleanup.interval.ms=500
@@ -104,7 +104,7 @@ fn wait_for_chance(storm: &mut Storm, chosen: Option<Fault>) -> Fault {
     const WEIGHTS: [(Fault, usize); 7] =
         [(Kill, 16), (Freeze, 12), (Wipe, 8), (ScaleDown, 6), (ScaleUp, 6), (KillBroker, 1), (RestartBroker, 1)];
     let all: Vec<_> = WEIGHTS.into_iter().flat_map(|(fault, weight)| std::iter::repeat_n(fault, weight)).collect();
-    crate::support::wait_for("a chance to strike", || {
+    wait_for("a chance to strike", || {
         storm.tend();
         let fault = chosen.unwrap_or_else(|| all[storm.random.usize(..all.len())]);
         storm.strike(fault).map(|()| fault)
@@ -188,14 +188,6 @@ impl Instance {
         let Some(mut service) = self.service.take() else { return };
         let log = if service.is_running() { service.stop(signal).log } else { service.log() };
         assert!(!log.contains("has stopped") && !log.contains("panicked"), "{log}");
-    }
-}
-
-struct SetOnDrop<'f>(&'f AtomicBool);
-
-impl Drop for SetOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Relaxed);
     }
 }
 

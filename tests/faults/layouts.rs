@@ -22,7 +22,7 @@ dimensions:
     services.iter_mut().for_each(|service| service.wait_until_ready());
     let send = |row: i32, tier: &str| {
         let change = json!({"op": "c", "after": {"email": "a@example.com", "tier": tier}, "source": {"ts_ms": row}});
-        kafka().produce(&project.topic("in"), [Record::new(json!({"id": row}), change).in_partition(row)]);
+        project.send([Record::new(json!({"id": row}), change).in_partition(row)]);
     };
     send(0, "silver");
     kafka().read_at_least(&project.topic("out"), 1);

@@ -7,7 +7,7 @@ mod layouts;
 mod rig;
 mod scaling;
 mod simulation;
-#[allow(dead_code, unused_imports, reason = "these tests need only Kafka")]
+#[allow(dead_code, unused_imports, reason = "these tests need only Kafka; the integration tests find what is dead")]
 #[path = "../integration/support/mod.rs"]
 mod support;
 mod unfenced;

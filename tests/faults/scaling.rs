@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::producer::Producer;
 
 use crate::rig::{IMPATIENT, Rig};
 use crate::support::{PATIENCE, Service, Signal, kafka, wait_until};
@@ -49,13 +49,8 @@ fn partitions_spread_stay_put_over_a_restart_and_come_back_to_their_state() {
 fn a_partition_that_is_restoring_holds_up_no_other() {
     let mut rig = Rig::new(kafka(), "workers: 1", 20);
     rig.project.catch_up();
-    // A restore has to wait for an open transaction, such as a dead owner leaves.
-    let (changelog, direct) = (rig.project.topic("direct.changelog.1"), rig.project.topic("direct"));
-    let dead: BaseProducer = kafka().client_config().set("transactional.id", &changelog).create().unwrap();
-    dead.init_transactions(PATIENCE).unwrap();
-    dead.begin_transaction().unwrap();
-    dead.send(BaseRecord::to(&changelog).partition(1).key("never").payload("committed")).unwrap();
-    dead.flush(PATIENCE).unwrap();
+    let dead = kafka().leave_transaction_open(&rig.project.topic("direct.changelog.1"), 1);
+    let direct = rig.project.topic("direct");
 
     rig.feed(kafka(), 200);
     let mut service = rig.project.start(&["run"]);

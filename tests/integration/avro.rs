@@ -82,16 +82,6 @@ fn customer(schema_id: u32, id: i64, tier: &str) -> Vec<u8> {
 }
 
 #[test]
-fn the_example_schemas_are_current() {
-    for part in ["key", "value"] {
-        let printed = Process::run(dimstream().args(["schema", "--output", part, "--config", "config/avro.yaml"]));
-        let stored = std::fs::read_to_string(format!("schemas/customer-{part}.avsc")).unwrap();
-        assert!(printed.exits(0).stdout == stored, "run `make schemas`");
-        Schema::parse_str(&stored).unwrap();
-    }
-}
-
-#[test]
 fn a_config_that_cannot_work_is_refused_with_the_remedy() {
     let url = "schema_registry: {url: 'http://localhost'}";
     for (registry, dimension, remedy) in [

@@ -23,7 +23,7 @@ fn debeziums_jdbc_sink_keeps_a_table_of_every_type() {
     sources: [{topic: $ID.in, time_column: at}]
     output: {topic: $ID.out, connect_schema: true}",
     );
-    let send = |rows: &[Value]| kafka().produce(&project.topic("in"), rows.iter().map(Record::unkeyed));
+    let send = |rows: &[Value]| project.send(rows.iter().map(Record::unkeyed));
     let tier = |tier: &str, at: &str| json!({"id": 2, "tier": tier, "balance": 0, "ratio": "NaN", "at": at});
     kafka().create_topic(&project.topic("in"), 1);
     send(&[

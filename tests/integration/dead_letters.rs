@@ -2,27 +2,18 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Record, fold, kafka, pick};
+use crate::support::*;
 
 /// `age` is too narrow as an `int` for the values in these tests.
 fn config(age: &str, source: &str) -> String {
-    format!(
-        "
-dimensions:
-  customer:
-    key: [id]
-    columns: {{id: long, tier: string, age: {{type: {age}, change: overwrite}}}}
-    sources: [{{topic: $ID.in, {source}}}]
-    output: {{topic: $ID.out}}"
-    )
+    config_with_columns(&format!("{{id: long, tier: string, age: {{type: {age}, change: overwrite}}}}"), source, &[])
 }
 
 const HUGE: i64 = 1 << 40;
 
 fn reject_then_mend(source: &str, records: impl IntoIterator<Item = Record>) -> Project {
-    let project = Project::on(kafka(), &config("int", source));
-    kafka().create_topic(&project.topic("in"), 3);
-    kafka().produce(&project.topic("in"), records);
+    let project = Project::with_input(&config("int", source), 3);
+    project.send(records);
     project.catch_up();
     project.configure(&config("long", source));
     project
@@ -43,14 +34,12 @@ fn replay(project: &Project, options: &[&str]) -> Value {
 
 fn table(project: &Project) -> Value {
     project.catch_up();
-    let mut rows = fold(&kafka().read(&project.topic("out")));
-    rows.sort_by_key(|row| (row["id"].as_i64(), row["version"].as_i64()));
-    pick(&rows, &["id", "tier", "age"])
+    pick(&by_member(fold(&project.events())), &["id", "tier", "age"])
 }
 
 /// All in one millisecond, so that only their offsets order them.
 fn plain(id: i64, tier: &str, age: Value) -> Record {
-    Record::new(json!({"id": id}), json!({"id": id, "tier": tier, "age": age})).at("2024-01-10T00:00:00Z")
+    keyed(json!({"id": id, "tier": tier, "age": age})).at("2024-01-10T00:00:00Z")
 }
 
 #[test]
@@ -96,19 +85,15 @@ fn in_log_order_a_replay_applies_once_and_never_over_a_later_record() {
 
 #[test]
 fn a_direct_dimension_goes_by_the_positions_in_the_database_log() {
-    let change = |id: i64, tier: &str, age: i64, position: u32| {
-        let source = json!({"ts_ms": 1000, "sequence": format!(r#"["1","{position}"]"#)});
-        Record::new(
-            json!({"id": id}),
-            json!({"op": "u", "after": {"id": id, "tier": tier, "age": age}, "source": source}),
-        )
+    let change = |id: i64, tier: &str, age: i64, lsn: i64| {
+        Record::new(json!({"id": id}), envelope("u", lsn, 1000, json!({"id": id, "tier": tier, "age": age})))
     };
     let records = [change(1, "A", 1, 10), change(1, "B", HUGE, 11), change(2, "A", HUGE, 12), change(2, "B", 1, 13)];
     let project = reject_then_mend("envelope: debezium", records.into_iter().chain([change(3, "A", HUGE, 14)]));
     for _ in 0..2 {
         assert_eq!(replay(&project, &[]), json!([[1, "replayed"], [2, "superseded"], [3, "replayed"]]));
     }
-    kafka().produce(&project.topic("in"), [change(3, "B", 1, 15)]);
+    project.send([change(3, "B", 1, 15)]);
     let rows = table(&project);
     assert_eq!(rows.as_array().unwrap().last(), Some(&json!([3, "B", 1])));
     // The service may take the new record or the replay first, but the record has the last word.
@@ -118,10 +103,21 @@ fn a_direct_dimension_goes_by_the_positions_in_the_database_log() {
 }
 
 #[test]
-fn in_time_order_a_replay_is_a_late_change() {
-    let change = |tier: &str, age: i64, at: &str| {
-        Record::new(json!({"id": 1}), json!({"id": 1, "tier": tier, "age": age, "at": at}))
+fn changes_that_share_a_position_go_by_their_offsets() {
+    let change = |id: i64, tier: &str, age: i64| {
+        let mut change = envelope("u", 1, 0, json!({"id": id, "tier": tier, "age": age}));
+        change["source"] = json!({"ts_ms": 1000, "file": "log.000001", "pos": 4, "row": 0});
+        Record::new(json!({"id": id}), change)
     };
+    let records = [change(1, "A", 1), change(1, "B", HUGE), change(2, "A", HUGE), change(2, "B", 1)];
+    let project = reject_then_mend("envelope: debezium", records);
+    assert_eq!(replay(&project, &[]), json!([[1, "replayed"], [2, "superseded"]]));
+    assert_eq!(table(&project), json!([[1, "A", 1], [1, "B", HUGE], [2, "B", 1]]));
+}
+
+#[test]
+fn in_time_order_a_replay_is_a_late_change() {
+    let change = |tier: &str, age: i64, at: &str| keyed(json!({"id": 1, "tier": tier, "age": age, "at": at}));
     let records = [change("A", 1, "2024-01-10"), change("B", HUGE, "2024-01-20"), change("C", 3, "2024-01-30")];
     let project = reject_then_mend("time_column: at", records);
     assert_eq!(replay(&project, &[]), json!([[1, "replayed"]]));

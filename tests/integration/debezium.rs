@@ -1,5 +1,6 @@
 //! What Debezium's real connectors write, in all their modes, and what becomes of it.
 
+mod kills;
 mod modes;
 mod resends;
 mod shapes;

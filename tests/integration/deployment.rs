@@ -36,5 +36,5 @@ fn warehouse() -> (String, String) {
 fn fill_input(project: &Project) {
     kafka().create_topic(&project.topic("in"), 2);
     let good = json!({"id": 1, "tier": "gold", "city": "Oslo"});
-    kafka().produce(&project.topic("in"), [Record::unkeyed(good), Record::unkeyed("not json")]);
+    project.send([Record::unkeyed(good), Record::unkeyed("not json")]);
 }

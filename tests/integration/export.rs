@@ -6,22 +6,12 @@ use parquet::basic::{LogicalType, TimeUnit};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use serde_json::{Value, json};
 
-use crate::support::{Project, Record, fold, kafka, pick};
+use crate::support::*;
 
 fn load(columns: &str, settings: &str, records: impl IntoIterator<Item = Value>) -> Project {
-    let config = format!(
-        "
-dimensions:
-  customer:
-    key: [id]
-    columns: {{id: long, {columns}}}
-    sources: [{{topic: $ID.in, time_column: at}}]
-    output: {{topic: $ID.out}}
-    {settings}"
-    );
-    let project = Project::on(kafka(), &config);
-    kafka().create_topic(&project.topic("in"), 2);
-    kafka().produce(&project.topic("in"), records.into_iter().map(Record::unkeyed));
+    let config = config_with_columns(&format!("{{id: long, {columns}}}"), "time_column: at", &[settings]);
+    let project = Project::with_input(&config, 2);
+    project.send(records.into_iter().map(Record::unkeyed));
     project
 }
 
@@ -37,15 +27,10 @@ fn the_export_of_a_running_service_is_the_table_that_its_events_make() {
     let mut service = project.start(&["run"]);
     service.wait_until_ready();
 
-    let mut rows = project.run(&["export"]).exits(0).says("exported 4 rows").json_lines();
-    rows.sort_by_key(|row| row["surrogate_key"].as_i64());
-    assert_eq!(rows, fold(&kafka().read(&project.topic("out"))));
+    project.run(&["export"]).exits(0).says("exported 4 rows");
+    assert_eq!(project.export(), fold(&project.events()));
 
-    let tiers_at = |time| {
-        let mut rows = project.run(&["export", "--as-of", time]).exits(0).json_lines();
-        rows.sort_by_key(|row| row["id"].as_i64());
-        pick(&rows, &["tier"])
-    };
+    let tiers_at = |time| pick(&by_member(project.run(&["export", "--as-of", time]).exits(0).json_lines()), &["tier"]);
     assert_eq!(tiers_at("1950-01-01"), json!([["Unknown"], [""], ["silver"]]));
     assert_eq!(tiers_at("2024-03-01"), json!([["Unknown"], [""], ["\u{1b}[2Jgold"]]));
 

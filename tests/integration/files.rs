@@ -12,16 +12,7 @@ use crate::support::*;
 
 /// The dimension `customer`. `sources` is a YAML list, and `settings` is further lines of the dimension.
 fn config(sources: &str, settings: &[&str]) -> String {
-    let settings = settings.join("\n    ");
-    format!(
-        "dimensions:
-  customer:
-    key: [id]
-    columns: {{id: long, tier: string, phone: {{type: string, change: overwrite}}}}
-    sources: {sources}
-    output: {{topic: $ID.out}}
-    {settings}"
-    )
+    config_with_sources("{id: long, tier: string, phone: {type: string, change: overwrite}}", sources, settings)
 }
 
 fn customers(settings: &[&str]) -> Project {
@@ -43,19 +34,18 @@ fn on_day(project: &Project, command: &str, day: u32, rows: &[impl AsRef<str>]) 
 }
 
 /// Every version as id, tier and validity in days of January 2024, such as "1 gold 01-03".
-fn history(mut versions: Vec<Value>) -> Vec<String> {
-    versions.sort_by_key(|version| (version["id"].as_i64(), version["version"].as_i64()));
+fn history(versions: Vec<Value>) -> Vec<String> {
     let day = |time: &Value| time.as_str().map_or("", |time| &time[8..10]).to_owned();
     let line = |version: &Value| {
         let tier = version["tier"].as_str().unwrap_or("null");
         format!("{} {tier} {}-{}", version["id"], day(&version["valid_from"]), day(&version["valid_to"]))
     };
-    versions.iter().map(line).collect()
+    by_member(versions).iter().map(line).collect()
 }
 
 #[track_caller]
 fn exported(project: &Project) -> Vec<String> {
-    history(project.run(&["export"]).exits(0).json_lines())
+    history(project.export())
 }
 
 /// The lines of every file of rejected rows.

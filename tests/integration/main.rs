@@ -1,25 +1,23 @@
 //! Every test that runs the `dimstream` binary, most of them against real servers. One binary, so that they link once
 //! and share one broker.
 
-mod dead_letters;
-mod export;
-mod scenarios;
-#[allow(dead_code, reason = "each test file uses a different part of the harness")]
-pub mod support;
-mod validate;
-
 mod avro;
 mod connect_sink;
+mod dead_letters;
 mod debezium;
-mod debezium_postgres;
 mod deployment;
 mod examples;
+mod export;
 mod files;
 mod formats;
+mod generated;
 mod init;
 mod layers;
 mod manual;
 mod moves;
+mod scenarios;
 mod security;
 mod service;
 mod sink;
+mod support;
+mod validate;

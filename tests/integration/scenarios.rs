@@ -63,10 +63,3 @@ fn the_versioned_strategy_rejects_a_members_1001st_key() {
     let config = CONFIG.replace("key:", "surrogate_keys: {strategy: versioned}, key:");
     Project::new(&format!("{config}\ntests: {tests}")).run(&["test"]).exits(0);
 }
-
-#[test]
-fn a_field_that_no_column_takes_is_reported_once() {
-    let project = Project::new(CONFIG);
-    let log = project.run_with_stdin(&["apply", "-"], "{\"id\":1,\"spare\":1}\n{\"spare\":2,\"id\":2}\n").exits(0).log;
-    assert_eq!(log.matches("no column takes the field \"spare\"").count(), 1, "{log}");
-}

@@ -1,4 +1,4 @@
-//! Logins, ACLs and codecs, on a real broker.
+//! Logins and ACLs, on a real broker.
 
 mod broker;
 
@@ -210,25 +210,4 @@ fn each_missing_acl_is_one_message_that_names_it() {
             });
         }
     });
-}
-
-#[test]
-fn input_is_read_in_every_codec() {
-    let config = "dimensions:
-  customer:
-    key: [id]
-    columns: {id: long, codec: string}
-    sources: [{topic: $ID.in}]
-    output: {topic: $ID.out}";
-    let (project, codecs) = (Project::on(kafka(), config), ["none", "gzip", "snappy", "lz4", "zstd"]);
-    kafka().create_topic(&project.topic("in"), 1);
-    for (id, codec) in codecs.iter().enumerate() {
-        // A producer leaves a batch as it is unless compression makes it smaller.
-        let record = Record::unkeyed(json!({"id": id, "codec": codec, "padding": "x".repeat(5000)}));
-        kafka().produce_with(&project.topic("in"), &[("compression.type", codec)], [record]);
-    }
-    let segment = kafka().node(0).folder().join(format!("data/{}-0/{:020}.log", project.topic("in"), 0));
-    assert!(std::fs::metadata(segment).unwrap().len() < 10_000, "four of the five batches are compressed");
-    project.catch_up();
-    assert_eq!(pick(&fold(&kafka().read(&project.topic("out"))), &["codec"]), json!(codecs.map(|codec| [codec])));
 }

@@ -1,4 +1,4 @@
-//! `dimstream validate`, and through it what a wrong config is told.
+//! `dimstream validate`, and through it how a config is read and what a wrong one is told.
 
 use crate::support::{Process, Project};
 
@@ -85,4 +85,15 @@ fn variables_expand_inside_values_of_any_type() {
     let shown =
         Process::run(project.command(&["validate"]).env("REGION", "a: b}").env("VERSIONED", "false")).exits(0).stdout;
     assert!(shown.contains("always <a: b}>") && shown.contains("system columns: surrogate_key, valid_from"), "{shown}");
+}
+
+#[test]
+fn a_variable_replaces_a_setting_and_is_checked_like_it() {
+    let project = Project::new("state: {dir: unused}\ndimensions: {item: {key: [id], columns: {id: long}}}");
+    project.write("items.csv", "id\n1\n");
+    let apply = |variable, value| Process::run(project.command(&["apply", "items.csv"]).env(variable, value));
+    apply("DIMSTREAM_STATE_DIR", "elsewhere").exits(0);
+    assert!(project.path("elsewhere").exists() && !project.path("unused").exists());
+    apply("DIMSTREAM_STATE_MEMORY", "1MiB").exits(2).says("the least that works");
+    apply("DIMSTREAM_WORKERS", "many").exits(2).says("DIMSTREAM_WORKERS");
 }

@@ -48,8 +48,7 @@ fn twins_config(columns: &str, source: &str, avro_output: &str) -> String {
     };
     let (avro, json, url) = (dimension("avro", avro_output), dimension("json", ""), &Registry::shared().url);
     format!(
-        "  properties: {{session.timeout.ms: 2000}}
-schema_registry: {{url: '{url}'}}
+        "{SHORT_SESSION}schema_registry: {{url: '{url}'}}
 dimensions: {{avro: {avro}, json: {json}}}"
     )
 }
@@ -142,15 +141,13 @@ fn debezium_envelopes_give_the_events_of_their_json_twins() {
         json!({"id": "long", "tier": ["null", "string"], "born": ["null", connect("int", "io.debezium.time.Date")]}),
     );
     let source = schema("Source", json!({"connector": "string", "ts_ms": "long", "sequence": ["null", "string"]}));
-    let envelope = schema(
+    let envelope_schema = schema(
         "Envelope",
         json!({"before": ["null", row], "after": ["null", "Value"], "source": source, "op": "string"}),
     );
     let change = |op: &str, lsn: i64, id: i64, tier: &str| {
         let row = json!({"id": id, "tier": tier, "born": 365});
-        let source = json!({"connector": "postgresql", "ts_ms": 1_700_000_000_000 + lsn * 1000, "sequence": format!("[\"1\",\"{lsn}\"]")});
-        let (before, after) = if op == "d" { (row, Value::Null) } else { (Value::Null, row) };
-        (json!({"id": id}), json!({"before": before, "after": after, "source": source, "op": op}), &envelope)
+        (json!({"id": id}), envelope(op, lsn, 1_700_000_000_000 + lsn * 1000, row), &envelope_schema)
     };
     let project = Project::on(kafka(), &twins_config("id: long, tier: string, born: date", "envelope: debezium", ""));
     send_twins(
@@ -163,7 +160,7 @@ fn debezium_envelopes_give_the_events_of_their_json_twins() {
             change("u", 4, 1, "__debezium_unavailable_value"),
             change("c", 5, 2, "gold"),
             change("d", 6, 2, "gold"),
-            (json!({"id": 2}), Value::Null, &envelope),
+            (json!({"id": 2}), Value::Null, &envelope_schema),
         ],
     );
     project.catch_up();

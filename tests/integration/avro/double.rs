@@ -1,11 +1,13 @@
 //! A stand-in for Confluent's registry, after its API reference, that can be made to fail.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::Write;
+use std::net::TcpStream;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
+
+use crate::support::stand_in::{Request, response, serve};
 
 const BASE: &str = "/under/here";
 
@@ -36,11 +38,10 @@ pub enum Mood {
 
 impl Double {
     pub fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let double = Self { url: format!("http://{}{BASE}", listener.local_addr().unwrap()), state: Arc::default() };
-        let state = double.state.clone();
-        std::thread::spawn(move || listener.incoming().flatten().for_each(|stream| _ = serve(stream, &state)));
-        double
+        let state = Arc::<Mutex<State>>::default();
+        let served = state.clone();
+        let address = serve(move |request, stream| answer(request, stream, &mut served.lock().unwrap()));
+        Self { url: format!("http://{address}{BASE}"), state }
     }
 
     /// The config's `schema_registry`. `settings` continue its mapping.
@@ -67,14 +68,9 @@ impl Double {
     }
 }
 
-fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
-    let mut reader = BufReader::new(&stream);
-    let head: Vec<_> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
-    reader.read_exact(&mut vec![0; header("content-length").map_or(0, |length| length.parse().unwrap())])?;
-    let line = head.first().map_or("", |line| line.trim_end_matches(" HTTP/1.1"));
+fn answer(head: &Request, mut stream: TcpStream, state: &mut State) -> std::io::Result<()> {
+    let line = head.method_and_path();
     let request = line.replacen(BASE, "", 1);
-    let mut state = state.lock().unwrap();
     state.requests.push(request.clone());
     let error = |status: u16, code: u32| (status, json!({"error_code": code, "message": "no"}));
     let (status, body) = match state.mood {
@@ -84,15 +80,10 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
         }
         Mood::Failing(status) => error(status, 50001),
         _ if !line.contains(BASE) => error(404, 404),
-        _ if state.login.as_deref() != header("authorization") => error(401, 401),
+        _ if state.login.as_deref() != head.header("authorization") => error(401, 401),
         _ if let Some(answer) = state.answers.get(&request) => answer.clone(),
         _ if request.starts_with("GET /schemas/ids/") => error(404, 40403),
         _ => error(404, 404),
     };
     stream.write_all(response(status, &body).as_bytes())
-}
-
-pub fn response(status: u16, body: &Value) -> String {
-    let body = body.to_string();
-    format!("HTTP/1.1 {status} Whatever\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())
 }

@@ -7,8 +7,7 @@ use super::*;
 fn project(double: &Double, source: &str, output: &str) -> Project {
     let table = "key: id, columns: {id: long, tier: string}";
     let config = format!(
-        "  properties: {{session.timeout.ms: 2000}}
-schema_registry: {}
+        "{SHORT_SESSION}schema_registry: {}
 workers: 1
 dimensions:
   avro: {{{table}, sources: [{{topic: $ID.avro, format: avro, {source}}}], output: {{topic: $ID.from-avro, {output}}}}}

@@ -55,16 +55,14 @@ fn a_record_that_was_routed_unread_is_applied_only_in_its_own_shard() {
 fn the_output_changes_its_format_only_while_its_topic_is_empty() {
     let config = |output: &str| {
         format!(
-            "  properties: {{session.timeout.ms: 2000}}
-schema_registry: {{dir: schemas}}
+            "{SHORT_SESSION}schema_registry: {{dir: schemas}}
 dimensions: {{d: {{key: id, columns: {{id: long}}, sources: [{{topic: $ID.in}}], output: {{topic: $ID.out, {output}}}}}}}"
         )
     };
-    let project = Project::on(kafka(), &config("format: avro"));
-    kafka().create_topic(&project.topic("in"), 1);
+    let project = Project::with_input(&config("format: avro"), 1);
     project.catch_up();
     project.configure(&config(""));
-    kafka().produce(&project.topic("in"), [Record::unkeyed(json!({"id": 1}))]);
+    project.send([Record::unkeyed(json!({"id": 1}))]);
     project.catch_up();
     project.configure(&config("connect_schema: true"));
     project

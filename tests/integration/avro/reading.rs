@@ -157,7 +157,7 @@ fn one_dimensions_output_feeds_another_through_a_folder_of_schemas() {
     let project =
         Project::on(kafka(), &format!("schema_registry: {{dir: schemas}}\ndimensions:\n  {first}\n  {second}"));
     ["in", "middle"].into_iter().for_each(|topic| kafka().create_topic(&project.topic(topic), 1));
-    kafka().produce(&project.topic("in"), [Record::unkeyed(json!({"id": 1, "tier": "gold"}))]);
+    project.send([Record::unkeyed(json!({"id": 1, "tier": "gold"}))]);
     let _service = project.start(&["run"]);
     assert_eq!(pick(&fold(&kafka().read_at_least(&project.topic("out"), 1)), &["id", "tier"]), json!([[1, "gold"]]));
     assert_eq!(fs::read_dir(project.path("schemas")).unwrap().count(), 2);

@@ -6,8 +6,9 @@ use std::process::{Command, Stdio};
 use dimstream::codec::Encoder;
 use dimstream::registry::RegistryError;
 
-use super::double::{Double, response};
+use super::double::Double;
 use super::*;
+use crate::support::stand_in::response;
 
 const GUID: &str = "b2a7d3c4-1111-4222-8333-0123456789ab";
 
@@ -120,20 +121,13 @@ fn every_kind_of_login_is_sent_and_a_refused_one_is_not_quoted() {
 #[test]
 fn tls_checks_the_server_and_can_prove_the_client() {
     let (folder, port) = (temp_folder(), free_port());
-    let openssl = |arguments: &str| {
-        let mut command = Command::new("openssl");
-        command.args(arguments.split(' ')).current_dir(&folder).stdin(Stdio::null());
-        command
-    };
-    for name in ["server", "client"] {
-        let key = format!("-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {name}.key");
-        let subject = format!("-subj /CN={name} -addext subjectAltName=IP:127.0.0.1");
-        Process::run(&mut openssl(&format!("req -x509 {key} {subject} -out {name}.pem"))).exits(0);
-    }
+    ["server", "client"].into_iter().for_each(|name| certify(folder.path(), name, "-noenc"));
     fs::create_dir_all(folder.path().join("schemas/ids")).unwrap();
     fs::write(folder.path().join("schemas/ids/1"), response(200, &json!({"schema": CUSTOMER}))).unwrap();
     let identity = "-cert server.pem -key server.key -CAfile client.pem -Verify 1 -verify_return_error";
-    let mut server = Process::start(&mut openssl(&format!("s_server -HTTP -accept 127.0.0.1:{port} {identity}")));
+    let arguments = format!("s_server -HTTP -accept 127.0.0.1:{port} {identity}");
+    let mut server =
+        Process::start(Command::new("openssl").args(arguments.split(' ')).current_dir(&folder).stdin(Stdio::null()));
     server.wait_for("the TLS server", |_| std::net::TcpStream::connect(("127.0.0.1", port)).ok());
 
     let read = |files: &str| {

@@ -51,15 +51,13 @@ fn a_version_that_a_correction_removes_gets_a_line() {
 #[test]
 fn json_lines_of_a_debezium_source_are_envelopes() {
     let project = Project::new(&config("[{envelope: debezium}]", &[]));
-    let envelope = |op: &str, day: i64, tier: &str| {
-        let source = json!({"ts_ms": 1_703_980_800_000 + day * 86_400_000, "sequence": format!("[\"1\",\"{day}\"]")});
-        let side = if op == "d" { "before" } else { "after" };
-        format!("{}\n", json!({"op": op, side: {"id": 1, "tier": tier}, "source": source}))
+    let line = |op: &str, day: i64, tier: &str| {
+        format!("{}\n", envelope(op, day, 1_703_980_800_000 + day * 86_400_000, json!({"id": 1, "tier": tier})))
     };
-    let log = envelope("c", 1, "tin") + &envelope("u", 2, "gold") + &envelope("d", 3, "gold");
+    let log = line("c", 1, "tin") + &line("u", 2, "gold") + &line("d", 3, "gold");
     project.run_with_stdin(&["apply", "-"], &log).exits(0);
     assert_eq!(project.run_with_stdin(&["apply", "-"], &log).exits(0).says("3 replayed").stdout, "");
-    project.run_with_stdin(&["apply", "-"], envelope("t", 4, "")).exits(1).says("line 1 is a truncate");
+    project.run_with_stdin(&["apply", "-"], line("t", 4, "")).exits(1).says("line 1 is a truncate");
     on_day(&project, "apply", 5, &["2,tin"]).exits(0);
     assert_eq!(exported(&project), ["1 tin 01-02", "1 gold 02-03", "2 tin 05-"]);
 }
@@ -120,4 +118,11 @@ fn files_and_events_are_json_whatever_format_the_topics_have() {
     let project = Project::new(&format!("schema_registry: {{url: \"http://127.0.0.1:{}\"}}\n{config}", free_port()));
     let events = project.run_with_stdin(&["apply", "-"], r#"{"id": 1, "tier": "tin"}"#).exits(0).json_lines();
     assert_eq!(pick(&events, &["event", "tier"]), json!([["insert", "tin"]]));
+}
+
+#[test]
+fn a_field_that_no_column_takes_is_reported_once() {
+    let rows = "{\"id\":1,\"spare\":1}\n{\"spare\":2,\"id\":2}\n";
+    let log = customers(&[]).run_with_stdin(&["apply", "-"], rows).exits(0).log;
+    assert_eq!(log.matches("no column takes the field \"spare\"").count(), 1, "{log}");
 }

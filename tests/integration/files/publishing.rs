@@ -8,12 +8,12 @@ const PARTITIONS: i32 = 3;
 
 fn deployment(source: &str) -> Project {
     let config = config(&format!("[{{name: crm, {source}}}]"), &[&format!("partitions: {PARTITIONS}")]);
-    Project::on(kafka(), &format!("  properties: {{session.timeout.ms: 2000}}\n{config}"))
+    Project::on(kafka(), &format!("{SHORT_SESSION}{config}"))
 }
 
 fn served(project: &Project) -> Vec<String> {
     project.catch_up();
-    history(fold(&kafka().read(&project.topic("out"))))
+    history(fold(&project.events()))
 }
 
 fn inbox(project: &Project) -> String {
@@ -48,7 +48,7 @@ fn a_running_service_takes_snapshots_beside_its_topic_and_the_guard_sees_its_mem
     kafka().create_topic(&project.topic("in"), 2);
     let record =
         |id: i32, day: &str| Record::unkeyed(json!({"id": id, "tier": "tin"})).at(&format!("2024-01-{day}T00:00:00Z"));
-    kafka().produce(&project.topic("in"), [record(1, "01"), record(2, "01"), record(3, "01"), record(4, "09")]);
+    project.send([record(1, "01"), record(2, "01"), record(3, "01"), record(4, "09")]);
     let mut service = project.start(&["run"]);
     service.wait_until_ready();
     kafka().read_at_least(&project.topic("out"), 4);
@@ -57,10 +57,7 @@ fn a_running_service_takes_snapshots_beside_its_topic_and_the_guard_sees_its_mem
     kafka().read_at_least(&project.topic("out"), 5);
     on_day(&project, "publish", 4, &["1,gold"]).exits(1).says("before the last file");
     service.stop(Signal::Term).exits(0);
-    assert_eq!(
-        history(fold(&kafka().read(&project.topic("out")))),
-        ["1 tin 01-", "2 tin 01-", "3 tin 01-05", "4 tin 09-"]
-    );
+    assert_eq!(history(fold(&project.events())), ["1 tin 01-", "2 tin 01-", "3 tin 01-05", "4 tin 09-"]);
 }
 
 #[test]
@@ -99,7 +96,7 @@ fn dead_letters_of_published_rows_name_the_file_and_the_line() {
     let project = deployment("");
     on_day(&project, "publish --snapshot", 1, &["1,tin", "x,tin", "1,gold"]).exits(3);
     assert_eq!(served(&project), ["1 tin 01-"]);
-    let mut letters = kafka().read(&project.topic("out.dead-letters"));
+    let mut letters = project.dead_letters();
     letters.sort_by_key(|letter| letter.header("dimstream.line").to_owned());
     let said = |letter: &Record| {
         let headers = ["dimstream.file", "dimstream.line", "dimstream.error.code"].map(|name| letter.header(name));

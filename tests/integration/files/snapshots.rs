@@ -28,7 +28,7 @@ impl Loader {
             return exported(&self.project);
         }
         self.project.catch_up();
-        history(fold(&kafka().read(&self.project.topic("out"))))
+        history(fold(&self.project.events()))
     }
 }
 

@@ -128,9 +128,7 @@ fn millis(day: i64) -> i64 {
 
 /// The day is the log position too.
 fn customer(op: &str, day: i64, row: Value) -> String {
-    let source = json!({"ts_ms": millis(day), "sequence": format!(r#"["{day}","{day}"]"#)});
-    let change = json!({if op == "d" { "before" } else { "after" }: row, "source": source, "op": op});
-    format!("customers\t{}\t{change}\n", json!({"id": row["id"]}))
+    format!("customers\t{}\t{}\n", json!({"id": row["id"]}), envelope(op, day, millis(day), row))
 }
 
 fn product(topic: &str, day: i64, mut row: Value) -> String {

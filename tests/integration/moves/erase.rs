@@ -1,3 +1,5 @@
+//! `dimstream erase`: the values go from every copy, and the keys stay.
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
@@ -46,7 +48,7 @@ fn local_state_forgets_the_values_keeps_the_keys_and_takes_no_replay() {
     project.run(&["apply", "rows.csv"]).exits(0);
     project.configure(&config(""));
     let (state, kept) = (project.path("state"), ["surrogate_key", "id", "tier", "valid_from", "valid_to"]);
-    let before = export(&project);
+    let before = project.export();
     assert!(!holders(&state, &name).is_empty() && !holders(&state, &note).is_empty());
 
     project.run(&["erase", "1", "--columns", "id"]).exits(2).says("business key");
@@ -57,7 +59,7 @@ fn local_state_forgets_the_values_keeps_the_keys_and_takes_no_replay() {
         pick(&events, &["event", "name", "former_name", "greeting"]),
         json!(vec![json!(["overwrite", null, null, null]); 18])
     );
-    assert_eq!(pick(&export(&project), &kept), pick(&before, &kept));
+    assert_eq!(pick(&project.export(), &kept), pick(&before, &kept));
     assert_eq!(project.run(&["apply", "rows.csv"]).exits(0).stdout, "");
     assert_eq!([&name, &note, &bystander].map(|secret| holders(&state, secret).is_empty()), [true, true, false]);
 
@@ -65,7 +67,7 @@ fn local_state_forgets_the_values_keeps_the_keys_and_takes_no_replay() {
     let events = project.run(&["apply", "later.csv"]).exits(0).json_lines();
     assert_eq!(pick(&events, &["event", "name", "tier"]), json!([["expire", null, "t4"], ["insert", null, "gold"]]));
     project.run(&["erase", "1"]).exits(0);
-    assert!(export(&project).iter().all(|row| row["tier"].is_null() == (row["id"] == 1)));
+    assert!(project.export().iter().all(|row| row["tier"].is_null() == (row["id"] == 1)));
 }
 
 #[test]
@@ -122,7 +124,7 @@ fn the_brokers_files_and_every_state_folder_lose_the_old_bytes_with_no_further_i
     let everywhere = ["customer.changelog.1", "customer.inbox.1", "expired", "in", "out", "out.dead-letters", "same"];
     assert_eq!(topics(&name), everywhere.map(String::from).into());
     assert!(!holders(&project.path("state"), &name).is_empty());
-    let before = export(&project);
+    let before = project.export();
 
     let mut service = other.start(&["run"]);
     service.wait_until_ready();
@@ -141,7 +143,7 @@ fn the_brokers_files_and_every_state_folder_lose_the_old_bytes_with_no_further_i
         );
     }
     let table = fold(&cluster.read(&project.topic("out")));
-    assert_eq!(table, export(&project));
+    assert_eq!(table, project.export());
     assert_eq!(pick(&table, &["surrogate_key", "valid_from"]), pick(&before, &["surrogate_key", "valid_from"]));
     assert!(table.iter().all(|row| row["name"].is_null() == (row["id"] == 1)));
 }

@@ -1,3 +1,5 @@
+//! `dimstream import`: another tool's table becomes the state.
+
 use std::fs::File;
 
 use super::*;
@@ -35,7 +37,7 @@ fn an_export_in_any_format_imports_unchanged() {
         let mut command = first.command(&["export", "--format", format]);
         assert!(command.stdout(File::create(second.path(&file)).unwrap()).output().unwrap().status.success());
         second.run(&["import", &file]).exits(0);
-        assert_eq!(export(&second), export(&first), "{format}");
+        assert_eq!(second.export(), first.export(), "{format}");
         assert_eq!(second.run_with_stdin(&["apply", "-"], &rows).exits(0).stdout, "");
         second.run(&["import", &file]).exits(1).says("exists already");
     }
@@ -62,7 +64,7 @@ fn keys_and_conventions_are_detected_and_carried_on() {
     project.write("now.csv", "id,tier\n1,b\n3,c\n");
     project.run(&["apply", "--snapshot", "--as-of", "2024-04-01", "now.csv"]).exits(0);
     assert_eq!(
-        timelines(&export(&project), &["surrogate_key", "id", "tier", "valid_to"]),
+        timelines(&project.export(), &["surrogate_key", "id", "tier", "valid_to"]),
         json!([
             [100, 1, "a", "2024-02-01T00:00:00Z"],
             [120, 1, "b", null],
@@ -92,7 +94,7 @@ fn hashes_stay_beside_new_keys_and_no_later_version_has_one() {
     project.run(&["import", "old.csv"]).exits(0);
     project.run_with_stdin(&["apply", "-"], "id,tier\n1,b\n").exits(0);
     project.run(&["erase", "1"]).exits(0);
-    assert_eq!(pick(&export(&project), &["surrogate_key", "dbt_scd_id"]), json!([[1, "9f3c"], [2, null]]));
+    assert_eq!(pick(&project.export(), &["surrogate_key", "dbt_scd_id"]), json!([[1, "9f3c"], [2, null]]));
 }
 
 #[test]
@@ -129,19 +131,17 @@ fn every_problem_is_reported_and_nothing_is_written() {
 
 #[test]
 fn a_topics_changes_from_before_the_cutover_are_no_history() {
-    let project =
-        Project::on(kafka(), &format!("{CUSTOMER}\n    sources: [{{topic: $ID.in}}]\n    output: {{topic: $ID.out}}"));
+    let project = Project::with_input(&config_with_columns("{id: long, tier: string}", "", &[]), 2);
     let change = |id: i64, tier: &str, day: &str| {
         Record::new(id, json!({"id": id, "tier": tier})).at(&format!("2024-{day}T00:00:00Z"))
     };
-    kafka().create_topic(&project.topic("in"), 2);
     let changes = [change(1, "x", "01-05"), change(9, "x", "01-06"), change(1, "a", "01-20"), change(1, "b", "02-02")];
-    kafka().produce(&project.topic("in"), changes);
+    project.send(changes);
     project.write("old.csv", "sk,id,tier,valid_from,valid_to\n41,1,a,2024-01-01,\n42,2,a,2024-01-01,\n");
     project.run(&["import", "old.csv", "--cutover", "2024-02-01"]).exits(0);
-    assert_eq!(fold(&kafka().read(&project.topic("out"))), export(&project));
+    assert_eq!(fold(&project.events()), project.export());
     project.catch_up();
-    let table = fold(&kafka().read(&project.topic("out")));
+    let table = fold(&project.events());
     assert_eq!(
         timelines(&table, &["id", "tier", "is_current"]),
         json!([[1, "a", false], [1, "b", true], [2, "a", true]])
@@ -187,7 +187,7 @@ fn a_live_postgres_source_takes_over_through_debezium() {
 
     let events = kafka().read(&output);
     let table = fold(&events);
-    assert_eq!((events.len(), &table), (41 + 6, &export(&project)));
+    assert_eq!((events.len(), &table), (41 + 6, &project.export()));
     let facts = postgres.rows(&database, "SELECT * FROM facts ORDER BY customer_key");
     assert_eq!(pick(&table[..41], &["surrogate_key", "id", "tier"]), pick(&facts, &["customer_key", "id", "tier"]));
     assert!(table[41..].iter().all(|row| row["surrogate_key"].as_i64().unwrap() % 5 == 0));

@@ -1,15 +1,13 @@
 //! One broker with ACLs on and a listener for each kind of login, all of which lead to the user `etl`.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::process::Command;
+use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::thread;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::support::stand_in::{Request, response, serve};
 use crate::support::*;
 
 /// Of every login, and of the client's private key.
@@ -42,15 +40,10 @@ impl Secured {
 
     fn start() -> Self {
         let (keys, sasl_port, mutual_port) = (temp_folder(), free_port(), free_port());
-        let certify = |name: &str, options: &str| {
-            let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -days 2";
-            let line = format!("{common} -subj /CN={name} -keyout {name}.key -out {name}.pem {options}");
-            Process::run(Command::new("openssl").args(line.split(' ')).current_dir(&keys)).exits(0);
-        };
-        certify("ca", "-noenc");
-        certify("stranger", "-noenc");
-        certify("broker", "-noenc -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1");
-        certify("etl", &format!("-passout pass:{SECRET} -CA ca.pem -CAkey ca.key"));
+        certify(keys.path(), "ca", "-noenc");
+        certify(keys.path(), "stranger", "-noenc");
+        certify(keys.path(), "broker", "-noenc -CA ca.pem -CAkey ca.key");
+        certify(keys.path(), "etl", &format!("-passout pass:{SECRET} -CA ca.pem -CAkey ca.key"));
         let read = |name: &str| std::fs::read_to_string(keys.path().join(name)).unwrap();
         std::fs::write(keys.path().join("store.pem"), read("broker.key") + &read("broker.pem")).unwrap();
 
@@ -89,39 +82,29 @@ impl Secured {
 
 impl TokenServer {
     pub fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/token", listener.local_addr().unwrap());
-        let server = Self { url, is_down: Arc::default() };
-        let is_down = server.is_down.clone();
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                if !is_down.load(Ordering::Relaxed) {
-                    // A client that is shutting down hangs up.
-                    let _ = answer(&stream);
-                }
+        let is_down = Arc::<AtomicBool>::default();
+        let hangs_up = is_down.clone();
+        let address = serve(move |request, mut stream| {
+            if hangs_up.load(Ordering::Relaxed) {
+                return Ok(());
             }
+            let (status, body) = answer(request);
+            stream.write_all(response(status, &body).as_bytes())
         });
-        server
+        Self { url: format!("http://{address}/token"), is_down }
     }
 }
 
 /// Like some real servers, it quotes the credentials that it refuses.
-fn answer(mut stream: &TcpStream) -> std::io::Result<()> {
-    let mut request = BufReader::new(stream);
-    let head: Vec<_> = request.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let header = |start: &str| head.iter().find_map(|line| line.strip_prefix(start)).unwrap_or_default();
-    request.read_exact(&mut vec![0; header("Content-Length: ").parse().unwrap_or(0)])?;
-    let login = base64_simd::STANDARD.decode_to_vec(header("Authorization: Basic ")).unwrap_or_default();
-    let (status, body) = match String::from_utf8_lossy(&login) {
-        login if login == format!("etl:{SECRET}") => {
-            let now = jiff::Timestamp::now().as_second();
-            let parts =
-                [json!({"alg": "none"}), json!({"sub": "etl", "iat": now - 1, "exp": now + i64::from(TOKEN_SECONDS)})];
-            let [head, claims] = parts.map(|part| base64_simd::URL_SAFE_NO_PAD.encode_to_string(part.to_string()));
-            (200, json!({"access_token": format!("{head}.{claims}.")}).to_string())
-        }
-        login => (401, json!({"error": "invalid_client", "error_description": login}).to_string()),
-    };
-    let headers = format!("Content-Type: application/json\r\nContent-Length: {}\r\nConnection: close", body.len());
-    write!(stream, "HTTP/1.1 {status} Answer\r\n{headers}\r\n\r\n{body}")
+fn answer(request: &Request) -> (u16, Value) {
+    let encoded = request.header("authorization").unwrap_or_default().trim_start_matches("Basic ");
+    let login = base64_simd::STANDARD.decode_to_vec(encoded).unwrap_or_default();
+    let login = String::from_utf8_lossy(&login);
+    if login != format!("etl:{SECRET}") {
+        return (401, json!({"error": "invalid_client", "error_description": login}));
+    }
+    let now = jiff::Timestamp::now().as_second();
+    let parts = [json!({"alg": "none"}), json!({"sub": "etl", "iat": now - 1, "exp": now + i64::from(TOKEN_SECONDS)})];
+    let [head, claims] = parts.map(|part| base64_simd::URL_SAFE_NO_PAD.encode_to_string(part.to_string()));
+    (200, json!({"access_token": format!("{head}.{claims}.")}))
 }

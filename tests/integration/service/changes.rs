@@ -5,16 +5,13 @@ use super::*;
 #[test]
 fn an_event_is_the_whole_row_of_a_version_keyed_by_its_surrogate_key() {
     let project = customers("keyed: true", 1);
-    send(
-        &project,
-        [
-            keyed(json!({"id": 42, "tier": "silver", "phone": "555-0100"})).at("2024-01-01T00:00:00Z"),
-            tier(42, "gold").at("2024-03-05T09:30:00.250Z"),
-        ],
-    );
+    project.send([
+        keyed(json!({"id": 42, "tier": "silver", "phone": "555-0100"})).at("2024-01-01T00:00:00Z"),
+        tier(42, "gold").at("2024-03-05T09:30:00.250Z"),
+    ]);
     project.catch_up();
 
-    let events = events(&project);
+    let events = project.events();
     assert_eq!(events.len(), 3);
     assert_eq!(events[1].key.as_deref().unwrap(), br#"{"surrogate_key":1}"#);
     assert_eq!(
@@ -33,7 +30,7 @@ fn an_event_is_the_whole_row_of_a_version_keyed_by_its_surrogate_key() {
 
 #[test]
 fn each_kind_of_change_has_its_effect() {
-    let project = project_with_input(
+    let project = Project::with_input(
         "dimensions:
   customer:
     key: [id]
@@ -55,7 +52,7 @@ fn each_kind_of_change_has_its_effect() {
         json!({"id": 1, "tier": "b", "phone": "3", "seen": 4}),
         json!({"id": 1, "name": "Anne", "born": "1991-01-01"}),
     ];
-    send(&project, rows.map(keyed));
+    project.send(rows.map(keyed));
     project.catch_up();
 
     assert_eq!(
@@ -66,7 +63,7 @@ fn each_kind_of_change_has_its_effect() {
         event_fields(&project, &["event"]),
         json!([["insert"], ["overwrite"], ["expire"], ["insert"], ["overwrite"], ["overwrite"]])
     );
-    let reports = dead_letters(&project);
+    let reports = project.dead_letters();
     assert_eq!(reports.len(), 1);
     assert!(reports[0].header("__connect.errors.exception.message").contains("born"));
 }
@@ -75,10 +72,10 @@ fn each_kind_of_change_has_its_effect() {
 fn a_resent_run_of_changes_does_nothing_and_a_deleted_member_can_return() {
     let project = customers("envelope: debezium", 2);
     let change = |op, lsn, tier: &str| debezium(op, lsn, json!({"id": 7, "tier": tier}));
-    send(&project, [change("c", 1, "a"), change("u", 2, "b"), change("u", 3, "c")]);
+    project.send([change("c", 1, "a"), change("u", 2, "b"), change("u", 3, "c")]);
     project.catch_up();
-    send(&project, [change("u", 2, "b"), change("u", 3, "c"), change("d", 4, "c")]);
-    send(&project, [Record::tombstone(json!({"id": 7})), change("c", 5, "c")]);
+    project.send([change("u", 2, "b"), change("u", 3, "c"), change("d", 4, "c")]);
+    project.send([Record::tombstone(json!({"id": 7})), change("c", 5, "c")]);
     project.catch_up();
 
     assert_eq!(
@@ -90,7 +87,7 @@ fn a_resent_run_of_changes_does_nothing_and_a_deleted_member_can_return() {
             ["c", "2024-01-01T00:00:05Z", null],
         ])
     );
-    assert_eq!(dead_letters(&project), []);
+    assert_eq!(project.dead_letters(), []);
 }
 
 #[test]
@@ -99,7 +96,7 @@ fn unkeyed_rows_of_one_member_meet_from_any_partition() {
     // Kafka orders records within a partition only, so each round is applied before the next is sent.
     for (round, tier) in (0..).zip(["a", "b"]) {
         let row = |id: i32| Record::unkeyed(json!({"id": id, "tier": tier})).in_partition((id + round) % 3);
-        send(&project, (0..30).map(row));
+        project.send((0..30).map(row));
         project.catch_up();
     }
 
@@ -109,7 +106,7 @@ fn unkeyed_rows_of_one_member_meet_from_any_partition() {
         Value::from_iter(expected)
     );
     let mut homes: Vec<_> =
-        events(&project).iter().map(|event| (event.json()["id"].as_i64(), event.partition)).collect();
+        project.events().iter().map(|event| (event.json()["id"].as_i64(), event.partition)).collect();
     homes.sort_unstable();
     homes.dedup();
     assert_eq!(homes.len(), 30, "all events of a member go to one partition");
@@ -117,7 +114,7 @@ fn unkeyed_rows_of_one_member_meet_from_any_partition() {
 
 #[test]
 fn one_config_runs_several_dimensions_and_a_topic_can_feed_two() {
-    let project = project_with_input(
+    let project = Project::with_input(
         "dimensions:
   tier:
     key: [id]
@@ -139,10 +136,24 @@ fn one_config_runs_several_dimensions_and_a_topic_can_feed_two() {
     kafka().create_topic(&project.topic("prices"), 3);
     kafka().produce(&project.topic("prices"), [Record::unkeyed(r#"{"id": 9, "price": 1.5}"#)]);
     let rows = [("a", "Oslo"), ("b", "Oslo"), ("c", "Rome")];
-    send(&project, rows.map(|(tier, city)| keyed(json!({"id": 1, "tier": tier, "city": city}))));
+    project.send(rows.map(|(tier, city)| keyed(json!({"id": 1, "tier": tier, "city": city}))));
     project.catch_up();
 
     assert_eq!(version_fields(&project.topic("tiers"), &["tier"]), json!([["a"], ["b"], ["c"]]));
     assert_eq!(version_fields(&project.topic("cities"), &["city"]), json!([["Oslo"], ["Rome"]]));
     assert_eq!(version_fields(&project.topic("products"), &["id", "price"]), json!([[9, "1.50"]]));
+}
+
+#[test]
+fn input_is_read_in_every_codec() {
+    let (project, codecs) = (customers("", 1), ["none", "gzip", "snappy", "lz4", "zstd"]);
+    for (id, codec) in codecs.iter().enumerate() {
+        // A producer leaves a batch as it is unless compression makes it smaller.
+        let record = Record::unkeyed(json!({"id": id, "tier": codec, "padding": "x".repeat(5000)}));
+        kafka().produce_with(&project.topic("in"), &[("compression.type", codec)], [record]);
+    }
+    let segment = kafka().node(0).folder().join(format!("data/{}-0/{:020}.log", project.topic("in"), 0));
+    assert!(std::fs::metadata(segment).unwrap().len() < 10_000, "four of the five batches are compressed");
+    project.catch_up();
+    assert_eq!(event_fields(&project, &["tier"]), json!(codecs.map(|codec| [codec])));
 }

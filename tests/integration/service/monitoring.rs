@@ -9,7 +9,7 @@ fn probes_and_metrics_follow_the_service() {
     assert_eq!(service.get("/livez").status, 200);
     service.wait_until_ready();
 
-    send(&project, [tier(1, "a"), tier(1, "b"), Record::new(r#"{"id":2}"#, "not json")]);
+    project.send([tier(1, "a"), tier(1, "b"), Record::new(r#"{"id":2}"#, "not json")]);
     wait_until("the records to be counted", || service.metric("dimstream_records_total") == 3.0);
     assert_eq!(service.metric("dimstream_events_total"), 3.0);
     assert_eq!(service.metric("dimstream_dead_letters_total"), 1.0);
@@ -19,21 +19,18 @@ fn probes_and_metrics_follow_the_service() {
 #[test]
 fn json_logs_hold_no_row_values_and_no_secrets() {
     let dimension = customer_config("keyed: true", &["max_rejects: 4"]);
-    let project = project_with_input(
+    let project = Project::with_input(
         &format!("  properties: {{security.protocol: plaintext, sasl.password: private-password}}\n{dimension}"),
         1,
     );
-    send(
-        &project,
-        [
-            keyed(json!({"id": 918273645, "tier": "private-tier", "unmapped": "private-extra"})),
-            Record::new("private-key", "private-text"),
-            keyed(json!({"id": "private-id"})),
-            keyed(json!({"id": 918273645, "tier": ["private-item"]})),
-            Record::new("private-key", r#"{"id": 918273645, "tier": "private-unclosed"#),
-            keyed(json!({"id": "private-id"})),
-        ],
-    );
+    project.send([
+        keyed(json!({"id": 918273645, "tier": "private-tier", "unmapped": "private-extra"})),
+        Record::new("private-key", "private-text"),
+        keyed(json!({"id": "private-id"})),
+        keyed(json!({"id": 918273645, "tier": ["private-item"]})),
+        Record::new("private-key", r#"{"id": 918273645, "tier": "private-unclosed"#),
+        keyed(json!({"id": "private-id"})),
+    ]);
     let outcome = project.run(&["run", "--log-format", "json", "--log-level", "trace"]).exits(1).says("max_rejects");
 
     assert_eq!(outcome.stdout, "");

@@ -16,7 +16,7 @@ fn topics_are_created_with_the_settings_that_the_guarantee_needs() {
         assert_eq!(kafka().partition_count(&project.topic(partitioned)), Some(3), "{partitioned}");
     }
     assert_eq!(kafka().topic_settings(&project.topic("customer.inbox.1"))["retention.ms"], "-1");
-    assert_eq!(dead_letters(&project), []);
+    assert_eq!(project.dead_letters(), []);
 }
 
 #[test]
@@ -35,28 +35,15 @@ fn a_missing_source_topic_is_named() {
 }
 
 #[test]
-fn a_truncate_stops_the_dimension_when_told_to() {
-    let project = customers("envelope: debezium, on_truncate: stop", 1);
-    let row = |id| json!({"id": id, "tier": "a"});
-    send(&project, [debezium("c", 1, row(1)), debezium("t", 2, Value::Null), debezium("c", 3, row(2))]);
-
-    // A restart must not get past it either.
-    for _ in 0..2 {
-        project.run(&["run"]).exits(1).says("customer").says("truncate");
-    }
-    assert_eq!(event_fields(&project, &["id", "event"]), json!([[1, "insert"]]));
-}
-
-#[test]
 fn a_direct_source_that_gains_partitions_stops_the_dimension() {
-    let project = project_with_input(&(SHORT_SESSION.to_owned() + &customer_config("keyed: true", &[])), 1);
-    send(&project, (0..20).map(|id| tier(id, "a")));
+    let project = Project::with_input(&(SHORT_SESSION.to_owned() + &customer_config("keyed: true", &[])), 1);
+    project.send((0..20).map(|id| tier(id, "a")));
     project.catch_up();
     kafka().grow_topic(&project.topic("in"), 3);
-    send(&project, (0..20).map(|id| tier(id, "b")));
+    project.send((0..20).map(|id| tier(id, "b")));
 
     project.run(&["run"]).exits(1).says("partitions").says("reshard");
-    let mut current = fold(&events(&project));
+    let mut current = fold(&project.events());
     current.retain(|row| row["is_current"] == true);
     assert_eq!(current.len(), 20);
 }

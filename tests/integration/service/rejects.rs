@@ -22,13 +22,13 @@ fn a_bad_record_goes_to_the_dead_letters_unchanged_and_the_partition_goes_on() {
     ];
     for source in ["keyed: true", "keyed: false"] {
         let columns = "{id: long, age: int, name: string, notes: json}";
-        let project = project_with_input(&config_with_columns(columns, source, &[]), 1);
-        send(&project, [keyed(json!({"id": 0, "notes": ["n".repeat(600_000)]}))]);
-        send(&project, cases.iter().map(|(record, ..)| record.clone()).chain([keyed(json!({"id": 2}))]));
+        let project = Project::with_input(&config_with_columns(columns, source, &[]), 1);
+        project.send([keyed(json!({"id": 0, "notes": ["n".repeat(600_000)]}))]);
+        project.send(cases.iter().map(|(record, ..)| record.clone()).chain([keyed(json!({"id": 2}))]));
         project.catch_up();
 
         assert_eq!(event_fields(&project, &["id", "event"]), json!([[0, "insert"], [2, "insert"]]));
-        let mut letters = dead_letters(&project);
+        let mut letters = project.dead_letters();
         letters.sort_by_key(|letter| letter.header("__connect.errors.offset").to_owned());
         assert_eq!(letters.len(), cases.len());
         for (offset, (letter, (record, code, named))) in (1..).zip(letters.iter().zip(&cases)) {
@@ -52,11 +52,11 @@ fn a_record_larger_than_the_brokers_default_limit_does_not_block_the_partition()
         // Random, so that compression does not help.
         let mut random = fastrand::Rng::with_seed(1);
         let huge = tier(1, &std::iter::repeat_with(|| random.alphanumeric()).take(3_000_000).collect::<String>());
-        send(&project, [huge.clone(), tier(2, "a")]);
+        project.send([huge.clone(), tier(2, "a")]);
         project.catch_up();
 
         assert_eq!(event_fields(&project, &["id"]), json!([[2]]));
-        let letters = dead_letters(&project);
+        let letters = project.dead_letters();
         assert_eq!(letters.len(), 1);
         assert_eq!(letters[0].header("dimstream.error.code"), "too_large");
         assert!(letters[0].value == huge.value);
@@ -65,20 +65,20 @@ fn a_record_larger_than_the_brokers_default_limit_does_not_block_the_partition()
 
 #[test]
 fn too_many_rejects_in_a_row_stop_the_dimension() {
-    let project = project_with_input(&customer_config("keyed: true", &["max_rejects: 3"]), 1);
-    send(&project, [bad(1), bad(2), tier(3, "a"), bad(4), bad(5), tier(6, "a")]);
+    let project = Project::with_input(&customer_config("keyed: true", &["max_rejects: 3"]), 1);
+    project.send([bad(1), bad(2), tier(3, "a"), bad(4), bad(5), tier(6, "a")]);
     project.catch_up();
-    assert_eq!(dead_letters(&project).len(), 4);
+    assert_eq!(project.dead_letters().len(), 4);
 
-    send(&project, (7..12).map(bad).chain([tier(12, "a")]));
+    project.send((7..12).map(bad).chain([tier(12, "a")]));
     project.run(&["run"]).exits(1).says("max_rejects").says("tier");
     assert_eq!(event_fields(&project, &["id"]), json!([[3], [6]]));
 }
 
 #[test]
 fn on_error_fail_stops_at_the_record_and_skip_passes_over_it() {
-    let project = project_with_input(&customer_config("keyed: true", &["on_error: fail"]), 1);
-    send(&project, [tier(1, "a"), bad(2), tier(3, "a")]);
+    let project = Project::with_input(&customer_config("keyed: true", &["on_error: fail"]), 1);
+    project.send([tier(1, "a"), bad(2), tier(3, "a")]);
     project.run(&["run"]).exits(1).says("tier").says(&project.topic("in"));
     assert_eq!(event_fields(&project, &["id"]), json!([[1]]));
 
@@ -86,6 +86,6 @@ fn on_error_fail_stops_at_the_record_and_skip_passes_over_it() {
     project.catch_up();
     assert_eq!(event_fields(&project, &["id"]), json!([[1], [3]]));
     if kafka().partition_count(&project.topic("out.dead-letters")).is_some() {
-        assert_eq!(dead_letters(&project), []);
+        assert_eq!(project.dead_letters(), []);
     }
 }

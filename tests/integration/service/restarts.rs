@@ -7,7 +7,7 @@ use super::*;
 const MEMBERS: i64 = 200;
 
 fn send_round(project: &Project, round: usize) {
-    send(project, (0..MEMBERS).map(|id| tier(id, &round.to_string())));
+    project.send((0..MEMBERS).map(|id| tier(id, &round.to_string())));
 }
 
 /// Every member has one version a round, each under a surrogate key of its own, and no event came twice.
@@ -20,7 +20,7 @@ fn assert_rounds(project: &Project, rounds: usize) {
     };
     let expected = Value::from_iter((0..MEMBERS).flat_map(of_member));
     assert_eq!(event_fields(project, &["id", "event", "tier", "version"]), expected);
-    assert_eq!(fold(&events(project)).len(), MEMBERS as usize * rounds);
+    assert_eq!(fold(&project.events()).len(), MEMBERS as usize * rounds);
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn sigterm_commits_and_exits() {
     service.stop(Signal::Term).exits(0);
 
     // Whatever it had reached, it left no transaction open, and its offsets match its events.
-    let inserts = events(&project).iter().filter(|event| event.json()["event"] == "insert").count();
+    let inserts = project.events().iter().filter(|event| event.json()["event"] == "insert").count();
     assert_eq!(kafka().committed_offsets(&project.id, &project.topic("in")), inserts as i64);
     project.catch_up();
     assert_rounds(&project, 2);
@@ -55,11 +55,11 @@ fn a_lost_state_folder_is_rebuilt_and_surrogate_keys_continue() {
 #[test]
 fn partitions_and_dimensions_that_came_during_a_restart_are_read() {
     let config = SHORT_SESSION.to_owned() + &customer_config("keyed: false", &[]);
-    let project = project_with_input(&config, 1);
+    let project = Project::with_input(&config, 1);
     project.catch_up();
 
     kafka().grow_topic(&project.topic("in"), 2);
-    send(&project, [tier(1, "a").in_partition(1)]);
+    project.send([tier(1, "a").in_partition(1)]);
     project.catch_up();
     assert_eq!(event_fields(&project, &["id"]), json!([[1]]));
 
@@ -76,13 +76,13 @@ fn a_restart_replays_only_the_changelog_that_the_state_folder_lacks() {
     send_round(&project, 0);
     project.catch_up();
     fs::rename(&state, &earlier_state).unwrap();
-    send(&project, [tier(0, "1")]);
+    project.send([tier(0, "1")]);
     let whole = replayed_while_catching_up(&project);
 
     // This folder lags by one member.
     fs::remove_dir_all(&state).unwrap();
     fs::rename(&earlier_state, &state).unwrap();
-    send(&project, (1..MEMBERS).map(|id| tier(id, "1")));
+    project.send((1..MEMBERS).map(|id| tier(id, "1")));
     let tail = replayed_while_catching_up(&project);
 
     assert!(whole >= MEMBERS && (1..10).contains(&tail), "replayed {whole} records, and then {tail}");

@@ -10,7 +10,7 @@ const ROW_DATA: [&str; 3] =
 pub(super) fn serving(project: &Project, http: &str, records: Vec<Record>) -> Service {
     project.write("dimstream.yaml", project.read("dimstream.yaml").replace("listen: \"127.0.0.1", http));
     let count = records.len() as f64;
-    send(project, records);
+    project.send(records);
     let mut service = project.start(&["run"]);
     wait_until("the records to be applied", || service.metric("dimstream_records_total") == count);
     service.wait_until_ready();
@@ -99,7 +99,7 @@ fn a_token_is_needed_once_it_is_set() {
 fn an_instance_says_when_a_member_lives_in_another() {
     let config =
         format!("  properties: {{heartbeat.interval.ms: 200}}\nworkers: 1\n{}", customer_config("keyed: true", &[]));
-    let project = project_with_input(&config, 2);
+    let project = Project::with_input(&config, 2);
     let records = vec![tier(1, "a").in_partition(0), tier(2, "a").in_partition(1)];
     let sibling = project.sibling();
     let mut instances = [serving(&project, ON_LOOPBACK, records), sibling.start(&["run"])];

@@ -22,7 +22,7 @@ fn rewritten(record: &Record, source: Value) -> Record {
 /// Runs the service to the end after each batch, and gives each version with its start and end in seconds.
 fn history(project: &Project, batches: &[&[Record]]) -> Value {
     for batch in batches {
-        send(project, batch.iter().cloned());
+        project.send(batch.iter().cloned());
         project.catch_up();
     }
     let mut versions = version_fields(&project.topic("out"), &["id", "tier", "valid_from", "valid_to"]);
@@ -65,7 +65,7 @@ fn a_shard_that_is_behind_loses_no_change_and_leaves_no_member_current() {
             [7, "b", "26", "30"],
         ]);
         assert_eq!(history(&project, &[&early, &late]), expected, "{source}");
-        assert_eq!(dead_letters(&project), []);
+        assert_eq!(project.dead_letters(), []);
     }
 }
 
@@ -85,15 +85,15 @@ fn a_shard_that_is_ahead_keeps_reloaded_rows_and_a_resent_truncate_does_nothing(
             [7, "a", "42", null],
         ]);
         assert_eq!(history(&project, &[&[loaded.clone(), reloaded.clone()].concat(), &home]), expected, "{source}");
-        let before = events(&project);
+        let before = project.events();
         history(&project, &[&[loaded, reloaded, home].concat()]);
-        assert_eq!(events(&project), before);
+        assert_eq!(project.events(), before);
     }
 }
 
 #[test]
 fn changes_of_the_truncates_own_transaction_go_before_its_marker_version() {
-    let project = project_with_input(&customer_config("envelope: debezium", &["on_delete: mark"]), 2);
+    let project = Project::with_input(&customer_config("envelope: debezium", &["on_delete: mark"]), 2);
     let at_30 = |lsn: i64, record| {
         rewritten(&record, json!({"ts_ms": 1_704_067_230_000u64, "sequence": format!("[29,{lsn}]")}))
     };
@@ -131,7 +131,7 @@ fn in_time_order_a_row_that_cannot_return_is_reported() {
         [7, "a", "20", "30"]
     ]);
     assert_eq!(versions, expected);
-    let [report] = &dead_letters(&project)[..] else { panic!("one row stays deleted") };
+    let [report] = &project.dead_letters()[..] else { panic!("one row stays deleted") };
     assert!(report.header("__connect.errors.exception.message").contains("the member stays deleted"));
 }
 
@@ -145,7 +145,7 @@ fn the_dimension_stops_where_positions_cannot_decide() {
     for (source, [member, truncate], cause) in cases {
         let project = customers(source, 2);
         history(&project, &[&[member]]);
-        send(&project, [truncate]);
+        project.send([truncate]);
         project.run(&["run", "--until-caught-up"]).exits(1).says(cause).says("on_truncate: ignore");
         project.configure(&customer_config(&format!("{source}, on_truncate: ignore"), &[]));
         project.catch_up();
@@ -157,10 +157,23 @@ fn the_dimension_stops_where_positions_cannot_decide() {
 fn a_sweep_spans_transactions() {
     const MEMBERS: i64 = 26_000;
     let project = customers("envelope: debezium", 1);
-    send(&project, (0..MEMBERS).map(|id| row("c", 10, id * 2, "a")).chain([truncate(30), row("c", 40, 0, "a")]));
+    project.send((0..MEMBERS).map(|id| row("c", 10, id * 2, "a")).chain([truncate(30), row("c", 40, 0, "a")]));
     project.catch_up();
-    let mut table = fold(&events(&project));
+    let mut table = fold(&project.events());
     assert_eq!(table.len() as i64, MEMBERS + 1);
     table.retain(|version| version["is_current"] == true);
     assert_eq!(pick(&table, &["id", "version"]), json!([[0, 2]]));
+}
+
+#[test]
+fn a_truncate_stops_the_dimension_when_told_to() {
+    let project = customers("envelope: debezium, on_truncate: stop", 1);
+    let row = |id| json!({"id": id, "tier": "a"});
+    project.send([debezium("c", 1, row(1)), debezium("t", 2, Value::Null), debezium("c", 3, row(2))]);
+
+    // A restart must not get past it either.
+    for _ in 0..2 {
+        project.run(&["run"]).exits(1).says("customer").says("truncate");
+    }
+    assert_eq!(event_fields(&project, &["id", "event"]), json!([[1, "insert"]]));
 }

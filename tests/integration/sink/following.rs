@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{ALL_TYPES, DRIVERS, Driver, Warehouse, rows_of_all_types, verify_clean};
-use crate::support::{Postgres, Project, Record, Registry, Signal, kafka, wait_until};
+use crate::support::{Postgres, Project, Record, Registry, Service, Signal, kafka, wait_until};
 
 const CATCH_UP: &[&str] = &["sink", "--until-caught-up"];
 
@@ -21,14 +21,8 @@ fn config(warehouse: &Warehouse, columns: &str, output: &str, sink: &str) -> Str
     )
 }
 
-fn project(config: &str) -> Project {
-    let project = Project::on(kafka(), config);
-    kafka().create_topic(&project.topic("in"), 2);
-    project
-}
-
 fn customers(warehouse: &Warehouse, output: &str, sink: &str) -> Project {
-    project(&config(warehouse, "{id: long, tier: string}", output, sink))
+    Project::with_input(&config(warehouse, "{id: long, tier: string}", output, sink), 2)
 }
 
 /// Puts rows of one day of January through the service.
@@ -37,7 +31,7 @@ fn change(project: &Project, day: u8, rows: impl IntoIterator<Item = Value>) {
         row["at"] = json!(format!("2024-01-{day:02}"));
         Record::new(&row["id"], &row)
     };
-    kafka().produce(&project.topic("in"), rows.into_iter().map(record));
+    project.send(rows.into_iter().map(record));
     project.catch_up();
 }
 
@@ -50,15 +44,15 @@ fn every_output_format_is_read_back() {
     let registry = format!("schema_registry: {{url: '{}'}}", Registry::shared().url);
     for output in ["format: json", "connect_schema: true", "format: avro"] {
         let warehouse = Warehouse::new(Driver::Postgres);
-        let project = project(&(config(&warehouse, ALL_TYPES, output, "") + &registry));
+        let project = Project::with_input(&(config(&warehouse, ALL_TYPES, output, "") + &registry), 2);
         // The late change makes the version of day 3 the same as the one before, which a tombstone removes.
         let changes = [(1, 1), (3, 2), (5, 3), (4, 3), (3, 1)];
         let records = changes
             .map(|(day, small)| Record::new(6, json!({"id": 6, "small": small, "at": format!("2024-01-0{day}")})));
-        kafka().produce(&project.topic("in"), records);
+        project.send(records);
         let infinite = json!({"id": 7, "single": "Infinity", "wide": "-Infinity"});
         change(&project, 1, rows_of_all_types().into_iter().chain([infinite]));
-        assert!(kafka().read(&project.topic("out")).iter().any(|event| event.value.is_none()));
+        assert!(project.events().iter().any(|event| event.value.is_none()));
         let log = project.run(CATCH_UP).exits(0).log;
         assert!(!log.contains("comparing"), "the rows must come from the topic: {log}");
         verify_clean(&project, 8);
@@ -76,8 +70,7 @@ fn each_database_resumes_from_its_offsets_and_deletes_at_a_tombstone() {
             verify_clean(&project, rows);
         }
     };
-    kafka().produce(
-        &project.topic("in"),
+    project.send(
         tiers(0..1500, "a").map(|row| Record::new(&row["id"], row.to_string().replace('}', r#","at":"2024-01-01"}"#))),
     );
     change(&project, 2, tiers(0..1200, "b"));
@@ -91,7 +84,7 @@ fn routed_events_reach_the_table_even_if_the_sink_is_added_later() {
     let warehouse = Warehouse::new(Driver::Postgres);
     let routes = "routes: {expire: $ID.expired, overwrite: $ID.overwritten, unchanged: $ID.same}";
     let with_sink = config(&warehouse, "{id: long, tier: string}", routes, "");
-    let project = project(with_sink.split("    sink:").next().unwrap());
+    let project = Project::with_input(with_sink.split("    sink:").next().unwrap(), 2);
     change(&project, 1, tiers(0..20, "a"));
     project.configure(&with_sink);
     change(&project, 3, tiers(0..10, "c"));
@@ -100,7 +93,7 @@ fn routed_events_reach_the_table_even_if_the_sink_is_added_later() {
     change(&project, 2, tiers(5..15, "b"));
     assert!(!project.run(CATCH_UP).exits(0).log.contains("comparing"));
     verify_clean(&project, 40);
-    assert!(kafka().read(&project.topic("out")).iter().all(|event| event.json()["event"] == "insert"));
+    assert!(project.events().iter().all(|event| event.json()["event"] == "insert"));
 }
 
 #[test]
@@ -108,12 +101,12 @@ fn a_refused_or_unreadable_event_becomes_a_dead_letter() {
     let warehouse = Warehouse::new(Driver::Postgres);
     let project = customers(&warehouse, "", "");
     change(&project, 1, tiers(0..20, "a").chain(tiers(20..21, "nul\0")));
-    let refused = kafka().read(&project.topic("out")).into_iter().find(|event| event.json()["id"] == 20).unwrap();
+    let refused = project.events().into_iter().find(|event| event.json()["id"] == 20).unwrap();
     kafka().produce(&project.topic("out"), [Record::new("no", "event")]);
     project.run(CATCH_UP).exits(0);
     project.run(CATCH_UP).exits(0);
     assert_eq!(warehouse.lines("SELECT count(*) FROM dim_customer"), ["20"]);
-    let mut letters = kafka().read(&project.topic("out.dead-letters"));
+    let mut letters = project.dead_letters();
     letters.sort_by_key(|letter| letter.header("dimstream.error.code").to_owned());
     let codes: Vec<_> = letters.iter().map(|letter| letter.header("dimstream.error.code")).collect();
     assert_eq!(codes, ["malformed", "refused_by_database"]);
@@ -130,7 +123,7 @@ fn a_sink_that_froze_in_a_transaction_is_fenced() {
         };
         let project = customers(&warehouse, "", &format!("after: 'SELECT {sleep}(${{NAP:-0}})'"));
         change(&project, 1, tiers(0..50, "a"));
-        let mut stale = crate::support::Service::start(project.command(&["sink"]).env("NAP", "100"));
+        let mut stale = Service::start(project.command(&["sink"]).env("NAP", "100"));
         let asleep = format!("SELECT count(*) FROM {sleepers} LIKE 'SELECT {sleep}%'");
         wait_until("the first sink to have merged", || warehouse.lines(&asleep) == ["1"]);
         stale.signal(Signal::Stop);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use postgres::{Client, NoTls};
 
 use super::verify_clean;
-use crate::support::{Connect, Postgres, Project, Signal, kafka, wait_until};
+use crate::support::{Connect, Postgres, Project, SetOnDrop, Signal, kafka, wait_until};
 
 const MEMBERS: i64 = 300;
 
@@ -16,15 +16,6 @@ const BROKEN_MEMBERS: &str = "
         SELECT FROM (SELECT *, lead(valid_from) OVER (PARTITION BY id ORDER BY version) AS next FROM dim_account) v
         GROUP BY id HAVING count(*) FILTER (WHERE is_current) <> 1 OR bool_or(valid_to IS DISTINCT FROM next)
     ) broken";
-
-/// Ends the reader's thread even if the test fails.
-struct SetOnDrop<'f>(&'f AtomicBool);
-
-impl Drop for SetOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Relaxed);
-    }
-}
 
 #[test]
 fn the_table_is_right_at_every_moment_and_in_the_end() {

@@ -3,25 +3,20 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::path::Path;
-use std::process::Command;
 
 use mysql::prelude::Queryable;
 use serde_json::json;
 
 use super::apply;
-use crate::support::{MariaDb, Postgres, Process, Project, temp_folder};
+use crate::support::{MariaDb, Postgres, Project, certify, temp_folder};
 
-/// Writes `NAME.crt` and `NAME.key`, self-signed for 127.0.0.1, for the folder's owner.
+/// One that signs itself, with a key that belongs to the folder's owner.
 fn make_certificate(folder: &Path, name: &str) {
-    let script = format!(
-        "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN={name} -addext subjectAltName=IP:127.0.0.1 \
-         -keyout {name}.key -out {name}.crt"
-    );
-    Process::run(Command::new("sh").args(["-c", &script]).current_dir(folder)).exits(0);
+    certify(folder, name, "-noenc");
     chown(folder.join(format!("{name}.key")), Some(fs::metadata(folder).unwrap().uid()), None).unwrap();
 }
 
-/// The server at `url` takes `etl` with the password `hunter2`, over TLS only, and shows `server.crt`.
+/// The server at `url` takes `etl` with the password `hunter2`, over TLS only, and shows `server.pem`.
 fn check_server(url: &str, folder: &Path) {
     let project = Project::new("");
     let try_with = |password: &str, parameters: &str, code| {
@@ -36,8 +31,8 @@ fn check_server(url: &str, folder: &Path) {
     };
     make_certificate(folder, "other");
     try_with("hunter2", "", 0);
-    try_with("hunter2", "sslmode=verify-full&sslrootcert=FOLDER/server.crt", 0);
-    try_with("hunter2", "sslrootcert=FOLDER/other.crt", 1).says("certificate");
+    try_with("hunter2", "sslmode=verify-full&sslrootcert=FOLDER/server.pem", 0);
+    try_with("hunter2", "sslrootcert=FOLDER/other.pem", 1).says("certificate");
     try_with("hunter2", "sslmode=verify-full", 1).says("certificate");
     try_with("hunter2", "sslmode=disable", 1).says("cannot connect to");
     try_with("hunter3", "sslmode=require", 1).says("cannot connect to");
@@ -48,7 +43,7 @@ fn postgres_over_tls() {
     let mut server = Postgres::start(&[]);
     let setup = "CREATE USER etl SUPERUSER PASSWORD 'hunter2'";
     make_certificate(server.folder(), "server");
-    for statement in [setup, "ALTER SYSTEM SET ssl = on"] {
+    for statement in [setup, "ALTER SYSTEM SET ssl = on", "ALTER SYSTEM SET ssl_cert_file = 'server.pem'"] {
         server.connect("postgres").batch_execute(statement).unwrap();
     }
     let access = "host all postgres 127.0.0.1/32 trust\nhostssl all etl 127.0.0.1/32 scram-sha-256\n";
@@ -62,7 +57,7 @@ fn postgres_over_tls() {
 fn mariadb_over_tls() {
     let folder = temp_folder();
     make_certificate(folder.path(), "server");
-    let [certificate, key] = [("cert", "crt"), ("key", "key")]
+    let [certificate, key] = [("cert", "pem"), ("key", "key")]
         .map(|(option, ending)| format!("--ssl-{option}={}/server.{ending}", folder.path().display()));
     let server = MariaDb::start(&[&certificate, &key]);
     server

@@ -76,7 +76,7 @@ impl Connect {
     /// A call to the REST API that must succeed.
     pub fn request(&self, method: &str, path: &str, body: Option<&Value>) -> Response {
         let response = http(method, &format!("{}{path}", self.url), body).expect("Kafka Connect does not answer");
-        assert!(response.status < 300, "{method} {path}: {response:?}");
+        assert!(response.status < 300, "{method} {path}: {response:?}\n{}", self.log());
         response
     }
 

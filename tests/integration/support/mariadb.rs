@@ -10,14 +10,13 @@ use mysql::{Conn, Opts};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Kafka, Process, Signal, free_port, temp_folder, unique};
+use super::{Kafka, Process, free_port, temp_folder, unique};
 
 /// The user `root` logs in with no password.
 pub struct MariaDb {
-    process: Option<Process>,
-    pub port: u16,
-    options: Vec<String>,
-    folder: TempDir,
+    _process: Process,
+    port: u16,
+    _folder: TempDir,
 }
 
 impl MariaDb {
@@ -29,26 +28,15 @@ impl MariaDb {
 
     /// A private server. Each option is `--name=value`, and overrides ours.
     pub fn start(options: &[&str]) -> Self {
-        let options = options.iter().map(ToString::to_string).collect();
-        let mut server = Self { process: None, port: free_port(), options, folder: temp_folder() };
-        let mut install = server.program("mariadb-install-db");
+        let (port, folder) = (free_port(), temp_folder());
+        let mut install = program("mariadb-install-db", &folder);
         Process::run(install.args(["--auth-root-authentication-method=normal", "--skip-test-db"])).exits(0);
-        server.restart();
-        server
-    }
-
-    pub fn crash(&mut self) {
-        self.process.take().expect("MariaDB is not running").stop(Signal::Kill);
-    }
-
-    /// Starts a crashed server again, on the same port and data.
-    pub fn restart(&mut self) {
-        let mut command = self.program("mariadbd");
-        command.args(["--bind-address=127.0.0.1", &format!("--port={}", self.port), "--socket=socket"]);
+        let mut command = program("mariadbd", &folder);
+        command.args(["--bind-address=127.0.0.1", &format!("--port={port}"), "--socket=socket"]);
         command.args(["--log-bin=binlog", "--binlog-format=ROW", "--server-id=1", "--character-set-server=utf8mb4"]);
-        let mut process = Process::start(command.args(&self.options));
-        process.wait_for("MariaDB to serve", |_| self.try_connect("mysql").ok());
-        self.process = Some(process);
+        let mut process = Process::start(command.args(options));
+        process.wait_for("MariaDB to serve", |_| try_connect(port, "mysql").ok());
+        Self { _process: process, port, _folder: folder }
     }
 
     /// Creates an empty database and gives its name.
@@ -59,11 +47,11 @@ impl MariaDb {
     }
 
     pub fn url(&self, database: &str) -> String {
-        format!("mysql://root@127.0.0.1:{}/{database}", self.port)
+        url(self.port, database)
     }
 
     pub fn connect(&self, database: &str) -> Conn {
-        self.try_connect(database).unwrap()
+        try_connect(self.port, database).unwrap()
     }
 
     /// Debezium's settings for this database. A table's topic is `<topic_prefix>.<database>.<table>`.
@@ -83,21 +71,25 @@ impl MariaDb {
             "poll.interval.ms": 20,
         })
     }
+}
 
-    fn try_connect(&self, database: &str) -> mysql::Result<Conn> {
-        Conn::new(Opts::from_url(&format!("{}?prefer_socket=false", self.url(database)))?)
-    }
+fn url(port: u16, database: &str) -> String {
+    format!("mysql://root@127.0.0.1:{port}/{database}")
+}
 
-    fn program(&self, name: &str) -> Command {
-        let folder = self.folder.path().display();
-        let mut command = Command::new(name);
-        // Debian keeps the server in /usr/sbin, which only root has on the PATH.
-        command.env("PATH", format!("{}:/usr/sbin", std::env::var("PATH").unwrap()));
-        command.args(["--no-defaults", &format!("--datadir={folder}"), &format!("--tmpdir={folder}")]);
-        command.args(["--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=2"]);
-        if fs::metadata(&self.folder).unwrap().uid() == 0 {
-            command.arg("--user=root");
-        }
-        command
+fn try_connect(port: u16, database: &str) -> mysql::Result<Conn> {
+    Conn::new(Opts::from_url(&format!("{}?prefer_socket=false", url(port, database)))?)
+}
+
+fn program(name: &str, folder: &TempDir) -> Command {
+    let path = folder.path().display();
+    let mut command = Command::new(name);
+    // Debian keeps the server in /usr/sbin, which only root has on the PATH.
+    command.env("PATH", format!("{}:/usr/sbin", std::env::var("PATH").unwrap()));
+    command.args(["--no-defaults", &format!("--datadir={path}"), &format!("--tmpdir={path}")]);
+    command.args(["--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=2"]);
+    if fs::metadata(folder).unwrap().uid() == 0 {
+        command.arg("--user=root");
     }
+    command
 }

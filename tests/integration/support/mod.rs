@@ -1,17 +1,10 @@
 //! Real servers on free loopback ports, and the `dimstream` binary as a user runs it.
 //!
 //! ```ignore
-//! let project = Project::on(kafka(), "
-//! dimensions:
-//!   customer:
-//!     key: [id]
-//!     columns: {id: long, tier: string}
-//!     sources: [{topic: $ID.in}]
-//!     output: {topic: $ID.out}");
-//! kafka().create_topic(&project.topic("in"), 3);
-//! kafka().produce(&project.topic("in"), [Record::unkeyed(json!({"id": 1, "tier": "gold"}))]);
+//! let project = Project::with_input(&config_with_columns("{id: long, tier: string}", "", &[]), 3);
+//! project.send([tier(1, "gold")]);
 //! project.catch_up();
-//! let table = fold(&kafka().read(&project.topic("out")));
+//! let table = fold(&project.events());
 //! ```
 //!
 //! A helper that cannot do its job panics, with the server's log where there is one.
@@ -19,6 +12,7 @@
 mod browser;
 mod cluster;
 mod connect;
+mod customers;
 mod http;
 mod java;
 mod kubernetes;
@@ -28,26 +22,30 @@ mod process;
 mod project;
 mod record;
 mod registry;
+pub mod stand_in;
+mod tls;
 mod topics;
 
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicU16, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering};
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 pub use self::browser::Browser;
-pub use self::cluster::{Cluster, Node, kafka};
+pub use self::cluster::{Cluster, kafka};
 pub use self::connect::Connect;
+pub use self::customers::{config_with_columns, config_with_sources, envelope, keyed, tier};
 pub use self::http::{Response, http, http_get, http_get_with};
 pub use self::kubernetes::{Kubernetes, kubernetes_program};
 pub use self::mariadb::MariaDb;
 pub use self::postgres::Postgres;
 pub use self::process::{Outcome, Process, Signal, temp_folder};
-pub use self::project::{Project, Service, dimstream};
-pub use self::record::{Record, fold, pick};
+pub use self::project::{Project, SHORT_SESSION, Service, dimstream};
+pub use self::record::{Record, by_member, fold, pick};
 pub use self::registry::Registry;
+pub use self::tls::certify;
 pub use self::topics::Kafka;
 
 /// How long anything may take before the test fails. Generous, since it only matters on a failure or a busy machine.
@@ -95,4 +93,13 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     wait_for(what, || condition().then_some(()));
+}
+
+/// Tells a test's other threads to end, even if it fails.
+pub struct SetOnDrop<'f>(pub &'f AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }

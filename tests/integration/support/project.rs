@@ -5,10 +5,13 @@ use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{Kafka, Outcome, Process, Response, free_port, http_get, temp_folder, unique};
 
+/// Continues the `kafka` section, for a test that must wait for the last run's place in the group to lapse.
+pub const SHORT_SESSION: &str = "  properties: {session.timeout.ms: 2000}\n";
 const CONFIG_FILE: &str = "dimstream.yaml";
 /// Each process gets a port of its own through this variable, so that several can share one config.
 const PORT_VARIABLE: &str = "HTTP_PORT";
@@ -102,6 +105,14 @@ impl Project {
     #[track_caller]
     pub fn catch_up(&self) -> Outcome {
         self.run(&["run", "--until-caught-up"]).exits(0)
+    }
+
+    /// The table by surrogate key, as [`fold`](super::fold) gives it.
+    #[track_caller]
+    pub fn export(&self) -> Vec<Value> {
+        let mut rows = self.run(&["export"]).exits(0).json_lines();
+        rows.sort_by_key(|row| row["surrogate_key"].as_i64());
+        rows
     }
 
     /// Starts a command in the background.

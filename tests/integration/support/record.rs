@@ -100,6 +100,12 @@ pub fn fold(events: &[Record]) -> Vec<Value> {
     table.into_values().collect()
 }
 
+/// Versions in the order of their `id`, and then of their timeline.
+pub fn by_member(mut versions: Vec<Value>) -> Vec<Value> {
+    versions.sort_by_key(|row| (row["id"].as_i64(), row["version"].as_i64()));
+    versions
+}
+
 /// These fields of each row, as an array of arrays to compare with `json!([[1, "gold"], [2, "silver"]])`.
 pub fn pick(rows: &[Value], fields: &[&str]) -> Value {
     let field = |row: &Value, name: &str| row.get(name).unwrap_or_else(|| panic!("no {name} in {row}")).clone();

@@ -35,6 +35,15 @@ impl Kafka {
         config_for(&self.brokers)
     }
 
+    /// The answer to a request of the admin API.
+    pub fn administer<T>(
+        &self,
+        request: impl AsyncFnOnce(&AdminClient<DefaultClientContext>, &AdminOptions) -> Result<T, KafkaError>,
+    ) -> T {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        runtime.block_on(request(&self.admin, &AdminOptions::new())).unwrap()
+    }
+
     pub(super) fn wait_for_brokers(&self, count: usize) {
         wait_until("the brokers to serve", || {
             self.admin.inner().fetch_metadata(None, PROBE_TIMEOUT).is_ok_and(|cluster| cluster.brokers().len() >= count)
@@ -49,23 +58,22 @@ impl Kafka {
     pub fn create_topic_with(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) {
         let mut new = NewTopic::new(topic, partitions, TopicReplication::Fixed(-1));
         new.config = settings.to_vec();
-        sole(self.admin.create_topics([&new], &AdminOptions::new())).unwrap();
-        self.wait_for_partitions(topic, Some(partitions));
+        self.administer(async |admin, options| admin.create_topics([&new], options).await).remove(0).unwrap();
+        self.wait_for_partitions(topic, partitions);
     }
 
     pub fn grow_topic(&self, topic: &str, partitions: i32) {
         let more = NewPartitions::new(topic, partitions.try_into().unwrap());
-        sole(self.admin.create_partitions([&more], &AdminOptions::new())).unwrap();
-        self.wait_for_partitions(topic, Some(partitions));
-    }
-
-    pub fn delete_topic(&self, topic: &str) {
-        sole(self.admin.delete_topics(&[topic], &AdminOptions::new())).unwrap();
-        self.wait_for_partitions(topic, None);
+        self.administer(async |admin, options| admin.create_partitions([&more], options).await).remove(0).unwrap();
+        self.wait_for_partitions(topic, partitions);
     }
 
     pub fn topic_settings(&self, topic: &str) -> BTreeMap<String, String> {
-        let described = sole(self.admin.describe_configs([&ResourceSpecifier::Topic(topic)], &AdminOptions::new()));
+        let described = self
+            .administer(async |admin, options| {
+                admin.describe_configs([&ResourceSpecifier::Topic(topic)], options).await
+            })
+            .remove(0);
         described.unwrap().entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?))).collect()
     }
 
@@ -76,8 +84,8 @@ impl Kafka {
         (count > 0).then(|| count.try_into().unwrap())
     }
 
-    fn wait_for_partitions(&self, topic: &str, count: Option<i32>) {
-        wait_until("the broker to apply a topic's change", || self.partition_count(topic) == count);
+    fn wait_for_partitions(&self, topic: &str, count: i32) {
+        wait_until("the broker to apply a topic's change", || self.partition_count(topic) == Some(count));
     }
 
     /// Sends the records in order, partitioned as a Java client does, and waits until the broker has them.
@@ -108,6 +116,18 @@ impl Kafka {
         }
         producer.flush(PATIENCE).unwrap();
         assert_eq!(producer.context().0.lock().unwrap().first(), None, "a record was not delivered to {topic}");
+    }
+
+    /// Writes a record in a transaction that stays open, as a dead owner leaves one. A restore has to wait for it.
+    pub fn leave_transaction_open(&self, topic: &str, partition: i32) -> BaseProducer {
+        let mut config = self.client_config();
+        let producer: BaseProducer =
+            config.set("transactional.id", topic).set("transaction.timeout.ms", "900000").create().unwrap();
+        producer.init_transactions(PATIENCE).unwrap();
+        producer.begin_transaction().unwrap();
+        producer.send(BaseRecord::to(topic).partition(partition).key("never").payload("committed")).unwrap();
+        producer.flush(PATIENCE).unwrap();
+        producer
     }
 
     /// Every committed record, by partition and then offset. Waits for the transactions that are open now to end:
@@ -189,11 +209,6 @@ fn config_for(brokers: &str) -> ClientConfig {
     config.set("bootstrap.servers", brokers).set("socket.nagle.disable", "true");
     config.set("retry.backoff.ms", "10").set("reconnect.backoff.max.ms", "500");
     config
-}
-
-/// The answer to an admin request about one thing.
-fn sole<T>(request: impl Future<Output = Result<Vec<T>, KafkaError>>) -> T {
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(request).unwrap().remove(0)
 }
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ mod tls;
 use mysql::prelude::Queryable;
 use serde_json::Value;
 
-use crate::support::{MariaDb, Postgres, Project};
+use crate::support::{MariaDb, Outcome, Postgres, Project};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Driver {
@@ -88,7 +88,7 @@ impl Warehouse {
 
 /// Applies rows as a file of this date, and expects this exit code.
 #[track_caller]
-fn apply(project: &Project, date: &str, rows: &[Value], code: i32) -> crate::support::Outcome {
+fn apply(project: &Project, date: &str, rows: &[Value], code: i32) -> Outcome {
     project.write("rows.jsonl", rows.iter().map(|row| format!("{row}\n")).collect::<String>());
     project.run(&["apply", "--as-of", date, "rows.jsonl"]).exits(code)
 }

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::thread;
 
-use serde_json::{Value, json};
-
-use crate::support::*;
+use super::*;
 
 const MEMBERS: i64 = 60;
 const STATEMENTS_A_ROUND: usize = 400;
@@ -135,9 +133,8 @@ fn the_history_is_exact_although_the_service_is_killed() {
     let fields = ["id", "event", "version", "tier", "credit", "phone", "is_current"];
     assert_eq!(pick(&events, &fields), Value::from(workload.events));
 
-    let mut table = fold(&records);
+    let mut table = by_member(fold(&records));
     assert_eq!(table.len(), workload.versions.values().sum::<usize>(), "each version has its own surrogate key");
-    table.sort_by_key(|row| (row["id"].as_i64(), row["version"].as_i64()));
     for timeline in table.chunk_by(|a, b| a["id"] == b["id"]) {
         assert_ordered(timeline);
     }
@@ -145,7 +142,7 @@ fn the_history_is_exact_although_the_service_is_killed() {
     let source = postgres.rows(&database, "SELECT id, tier, credit::text, phone FROM customers ORDER BY id");
     let columns = ["id", "tier", "credit", "phone"];
     assert_eq!(pick(&table, &columns), pick(&source, &columns));
-    assert_eq!(kafka().read(&project.topic("out.dead-letters")), []);
+    assert_eq!(project.dead_letters(), []);
 }
 
 /// No version is empty, and none overlaps the next.
