@@ -16,7 +16,7 @@ PYTHON_SCRIPTS = $(shell find benches scripts tests -name '*.py')
 RUFF_OPTIONS := --config tests/python/ruff.toml --no-cache
 WITH_LINTERS = PATH="$(shell scripts/fetch-tools linters):$$PATH"
 
-.PHONY: build demo test chaos lint lint-python lint-page lint-packaging schemas bench bench-files bench-sink
+.PHONY: build demo test chaos test-install lint lint-python lint-page lint-packaging schemas bench bench-files bench-sink
 
 build:
 	@scripts/setup build
@@ -31,10 +31,20 @@ test:
 	@scripts/setup build java test
 	$(CARGO) test --locked --all-features -- --test-threads $(TEST_THREADS)
 
-# The long form of the chaos test, and the proof that its checker can fail. `make test` has the short form.
+# The long forms of the chaos and liveness tests, and the proof that the checker can fail. `make test` has the short forms.
 chaos:
 	@scripts/setup build java test
 	CHAOS_FAULTS=$(FAULTS) $(CARGO) test --locked --all-features --test faults -- --nocapture chaos unfenced
+	TROUBLE_SECONDS=130 $(CARGO) test --locked --all-features --test integration liveness
+
+# Installs from the crate's archive, which has no file outside src/, and runs the demo away from the checkout.
+test-install:
+	@scripts/setup build
+	rm -rf target/package
+	$(CARGO) package --locked --no-verify --allow-dirty
+	tar -xzf target/package/*.crate -C target/package
+	$(CARGO) install --locked --debug --path target/package/dimstream-*/ --root target/package --target-dir target
+	cd / && $(CURDIR)/target/package/bin/dimstream demo
 
 lint: lint-python lint-page lint-packaging
 	@scripts/setup build java lint

@@ -27,6 +27,7 @@ jobs:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
       - run: .ci/run
+      - run: make test-install
 
   image:
     runs-on: ubuntu-latest
