@@ -122,6 +122,7 @@ impl Dimension {
         require!(retain.is_none() || timed > 0, "`retain` limits late changes, so it needs a `time_column`");
         require!(spec.purge_within.is_none_or(|within| within.micros >= 4 * SECOND), "`purge_within` is 4s at least");
         let rules = Rules {
+            special: (0..columns.len()).filter(|index| columns[*index].is_special()).collect(),
             columns,
             key,
             sources: sources.iter().map(|source| source.rule).collect(),

@@ -161,7 +161,6 @@ impl Source {
 
     /// When a change of this time takes effect.
     #[inline]
-    #[inline]
     pub fn effective(&self, time: i64) -> i64 {
         time.saturating_add(self.offset).clamp(EARLIEST, LATEST)
     }

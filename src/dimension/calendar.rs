@@ -2,7 +2,6 @@
 //!
 //! jiff's own `Timestamp` ends short of 9999-12-31, the usual open end, so only its civil types are used.
 
-use chrono::Datelike;
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime};
 
@@ -29,8 +28,7 @@ pub fn instant_of(civil: DateTime) -> i64 {
 }
 
 pub fn write_date(days: i64, out: &mut Vec<u8>) {
-    // chrono's tables are quicker than jiff's general arithmetic.
-    let date = chrono::NaiveDate::from_epoch_days(days.clamp(EARLIEST / DAY, LATEST / DAY) as i32).unwrap_or_default();
+    let date = date_of(days);
     let ([a, b], [c, d]) = (pair(i64::from(date.year()) / 100), pair(date.year().into()));
     let ([e, f], [g, h]) = (pair(date.month().into()), pair(date.day().into()));
     out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);

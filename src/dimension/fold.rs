@@ -128,12 +128,12 @@ fn unspread<'a>(rules: &'a Rules, entries: &[Entry<'a>], forgotten_before: Optio
 
 /// Stored rows hold such a column's newest value, which tells nothing of the one that it had at their time.
 pub fn has_overwrite_all(rules: &Rules) -> bool {
-    rules.columns.iter().any(|column| column.kind == Kind::OverwriteAll)
+    rules.special_columns().any(|(_, column)| column.kind == Kind::OverwriteAll)
 }
 
 #[inline]
 pub fn spread_differs(rules: &Rules, a: Row<'_>, b: Row<'_>) -> bool {
-    rules.columns.iter().enumerate().any(|(index, column)| column.kind.is_spread() && a[index] != b[index])
+    rules.special_columns().any(|(index, column)| column.kind.is_spread() && a[index] != b[index])
 }
 
 pub fn is_inferred(rules: &Rules, row: Row<'_>) -> bool {
@@ -238,7 +238,7 @@ impl<'a> Folded<'a> {
 
 #[inline]
 fn with_current_values<'a>(rules: &Rules, row: &'a mut [Cell<'a>]) -> Row<'a> {
-    for (index, column) in rules.columns.iter().enumerate() {
+    for (index, column) in rules.special_columns() {
         if let Kind::CurrentOf(of) = column.kind {
             row[index] = row[of];
         }
@@ -273,7 +273,7 @@ fn keep_what_stays<'a>(rules: &Rules, before: Row<'a>, row: &mut [Cell<'a>], sta
             row[index] = before[index];
         }
     }
-    for (index, column) in rules.columns.iter().enumerate() {
+    for (index, column) in rules.special_columns() {
         let Kind::PreviousOf(of) = column.kind else { continue };
         if before[of] != Cell::Absent && !rules.columns[of].comparison.same(before[of], row[of]) {
             row[index] = before[of];

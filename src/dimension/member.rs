@@ -235,7 +235,7 @@ impl<'a, P: Past<'a>> Member<'a, P> {
     fn guard_fixed(&self, entry: &Entry<'a>, rules: &Rules) -> Result<Option<Fault>, Fault> {
         let (Some(given), Some(newest)) = (entry.given, self.newest()) else { return Ok(None) };
         let mut report = None;
-        for (index, column) in rules.columns.iter().enumerate() {
+        for (index, column) in rules.special_columns() {
             let Kind::Fixed(on_change) = column.kind else { continue };
             let has_value = newest.span.number > 0 && !fold::is_inferred(rules, newest.row);
             if !has_value
@@ -341,8 +341,8 @@ impl<'a> Entry<'a> {
 
 #[inline]
 fn require_values(rules: &Rules, row: Row<'_>) -> Result<(), Fault> {
-    match rules.columns.iter().zip(row).find(|(column, cell)| column.not_null && **cell == Cell::Null) {
-        Some((column, _)) if !fold::is_inferred(rules, row) => {
+    match rules.special_columns().find(|(index, column)| column.not_null && row[*index] == Cell::Null) {
+        Some((_, column)) if !fold::is_inferred(rules, row) => {
             Err(Code::NullValue.in_column(&column.name, "it is `not_null`, and the member has no value for it"))
         }
         _ => Ok(()),

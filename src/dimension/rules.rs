@@ -14,6 +14,8 @@ pub struct Rules {
     pub columns: Vec<Column>,
     /// Indexes into `columns`.
     pub key: Vec<usize>,
+    /// Those that are `Column::is_special`. Most dimensions have none, so their rules cost nothing.
+    pub special: Vec<usize>,
     pub sources: Vec<SourceRule>,
     pub order: Order,
     pub grain: Grain,
@@ -125,7 +127,19 @@ pub enum Role {
     Transaction,
 }
 
+impl Column {
+    /// Whether it has a rule beyond being kept, overwritten or compared.
+    pub fn is_special(&self) -> bool {
+        self.not_null || !matches!(self.kind, Kind::Key | Kind::History | Kind::Overwrite | Kind::Untracked)
+    }
+}
+
 impl Rules {
+    #[inline]
+    pub fn special_columns(&self) -> impl Iterator<Item = (usize, &Column)> {
+        self.special.iter().map(|index| (*index, &self.columns[*index]))
+    }
+
     /// The bytes that a member is found by: each key column's canonical cell, after its length.
     pub fn member_key<'a>(&self, row: Row<'_>, arena: &'a Bump) -> &'a [u8] {
         let mut key = ArenaVec::with_capacity_in(24, arena);

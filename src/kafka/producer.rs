@@ -16,13 +16,14 @@ use super::native::{self, Queue, Report, Topic};
 use super::{Committed, KafkaError, Membership, Partition, Settings};
 
 const PATIENCE: Duration = Duration::from_secs(20);
-/// Larger batches fall out of the processor's cache here, and are costly to allocate in the broker's JVM.
-const BATCH_BYTES: usize = 256 << 10;
+/// librdkafka sends each batch in a request of its own, and a broker's cost is more by the request than by the byte.
+const BATCH_BYTES: usize = 1 << 20;
 
 pub struct Producer {
     /// Topics whose records are too dense for compression to pay.
     pub uncompressed: Vec<Arc<str>>,
     topics: HashMap<String, Topic>,
+    batch_bytes: usize,
     reports: Arc<Reports>,
     reporter: Option<JoinHandle<()>>,
     client: Arc<BaseProducer<Context>>,
@@ -59,12 +60,13 @@ impl Producer {
         transactional_id: Option<&str>,
         least_topic_bytes: usize,
     ) -> Result<Self, KafkaError> {
-        let batch_bytes = BATCH_BYTES.min(least_topic_bytes / 8 * 7).to_string();
+        let batch_bytes = BATCH_BYTES.min(least_topic_bytes / 8 * 7);
+        let batch_size = batch_bytes.to_string();
         let mut defaults = vec![
             ("compression.type", "lz4"),
             // A commit flushes, so lingering costs no latency.
             ("linger.ms", "1000"),
-            ("batch.size", &batch_bytes),
+            ("batch.size", &batch_size),
             ("queue.buffering.max.kbytes", "32768"),
             ("message.max.bytes", "100000000"),
             ("retry.backoff.ms", "2"),
@@ -82,7 +84,8 @@ impl Producer {
         let served = reports.clone();
         let reporter = std::thread::Builder::new().name("reports".into()).spawn(move || served.serve());
         let reporter = Some(reporter.map_err(|error| KafkaError::Lasting(format!("cannot start a thread: {error}")))?);
-        let producer = Self { uncompressed: Vec::new(), topics: HashMap::new(), reports, reporter, client };
+        let producer =
+            Self { uncompressed: Vec::new(), topics: HashMap::new(), batch_bytes, reports, reporter, client };
         // While it has no connection, a producer asks for its id only twice a second. The first question makes one to a
         // bootstrap address, which is then closed, and the second makes one that stays.
         (0..2).all(|_| {
@@ -137,7 +140,7 @@ impl Producer {
 
     /// Waits until the brokers have everything queued so far.
     pub fn flush(&self) -> Result<(), KafkaError> {
-        self.reports.await_full_batches();
+        self.reports.await_full_batches(self.batch_bytes);
         let flushed = native::flush(&self.client, PATIENCE);
         let timed_out = || (!flushed).then(|| write_error("Kafka", RDKafkaErrorCode::MessageTimedOut));
         self.reports.delivered().failure.take().or_else(timed_out).map_or(Ok(()), Err)
@@ -213,9 +216,9 @@ impl Reports {
 
     /// librdkafka has one batch in flight for each partition, and during a flush it spins for as long as another waits
     /// behind that one. Full batches go out by themselves, so the flush is put off until they have, or have stalled.
-    fn await_full_batches(&self) {
+    fn await_full_batches(&self, batch_bytes: usize) {
         let mut delivered = self.delivered();
-        while delivered.flows.values().any(|flow| flow.queued_bytes > BATCH_BYTES) {
+        while delivered.flows.values().any(|flow| flow.queued_bytes > batch_bytes) {
             match self.reported.wait_timeout(delivered, Duration::from_millis(50)) {
                 Ok((guard, wait)) if !wait.timed_out() => delivered = guard,
                 _ => return,

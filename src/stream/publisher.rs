@@ -12,7 +12,7 @@ use super::catalog::Catalog;
 use super::{Deployed, Replica, ServiceError, now, setup};
 use crate::config::{Dimension, Plan, require};
 use crate::kafka::{Cluster, KafkaError, Producer, Reader, Settings};
-use crate::pipeline::load::{Observer, Sorted, Sorter, unload_if_over_budget};
+use crate::pipeline::load::{Observer, Sorted, Sorter, unload, unload_if_over_budget};
 use crate::pipeline::{FileLabel, Halt, Intake, Outbox, SentRow, Shard, inbox};
 use crate::state::{Placement, StateError};
 

@@ -21,7 +21,7 @@ use crate::state::StateError;
 const COMMIT_EVERY: Duration = Duration::from_millis(100);
 /// Behind a backlog of this many records, a longer transaction delays nothing and costs less.
 const BACKLOG: i64 = 100_000;
-const COMMIT_BACKLOG_EVERY: Duration = Duration::from_millis(500);
+const COMMIT_BACKLOG_EVERY: Duration = Duration::from_secs(1);
 const IDLE_WAIT: Duration = Duration::from_millis(250);
 const BUSY_WAIT: Duration = Duration::from_millis(5);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
