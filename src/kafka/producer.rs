@@ -67,7 +67,7 @@ impl Producer {
             // A commit flushes, so lingering costs no latency.
             ("linger.ms", "1000"),
             ("batch.size", &batch_size),
-            ("queue.buffering.max.kbytes", "32768"),
+            ("queue.buffering.max.kbytes", "16384"),
             ("message.max.bytes", "100000000"),
             ("retry.backoff.ms", "2"),
             ("retry.backoff.max.ms", "200"),
@@ -140,7 +140,7 @@ impl Producer {
 
     /// Waits until the brokers have everything queued so far.
     pub fn flush(&self) -> Result<(), KafkaError> {
-        self.reports.await_full_batches(self.batch_bytes);
+        while self.reports.await_full_batch(self.batch_bytes) {}
         let flushed = native::flush(&self.client, PATIENCE);
         let timed_out = || (!flushed).then(|| write_error("Kafka", RDKafkaErrorCode::MessageTimedOut));
         self.reports.delivered().failure.take().or_else(timed_out).map_or(Ok(()), Err)
@@ -187,7 +187,9 @@ impl Producer {
                     if full_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
                 {
                     // With many partitions the queue fills before any batch does.
-                    native::flush(&self.client, Duration::from_millis(5));
+                    if !self.reports.await_full_batch(self.batch_bytes) {
+                        native::flush(&self.client, Duration::from_millis(5));
+                    }
                 }
                 sent => return sent.map_err(|code| self.cause_of(write_error(topic, code))),
             }
@@ -216,14 +218,11 @@ impl Reports {
 
     /// librdkafka has one batch in flight for each partition, and during a flush it spins for as long as another waits
     /// behind that one. Full batches go out by themselves, so the flush is put off until they have, or have stalled.
-    fn await_full_batches(&self, batch_bytes: usize) {
-        let mut delivered = self.delivered();
-        while delivered.flows.values().any(|flow| flow.queued_bytes > batch_bytes) {
-            match self.reported.wait_timeout(delivered, Duration::from_millis(50)) {
-                Ok((guard, wait)) if !wait.timed_out() => delivered = guard,
-                _ => return,
-            }
-        }
+    /// Returns whether there was a full batch, and a report has come since.
+    fn await_full_batch(&self, batch_bytes: usize) -> bool {
+        let delivered = self.delivered();
+        delivered.flows.values().any(|flow| flow.queued_bytes > batch_bytes)
+            && self.reported.wait_timeout(delivered, Duration::from_millis(50)).is_ok_and(|(_, wait)| !wait.timed_out())
     }
 
     fn delivered(&self) -> MutexGuard<'_, Delivered> {

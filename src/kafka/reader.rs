@@ -18,12 +18,14 @@ use super::{KafkaError, Partition, Settings};
 use crate::codec::{Header, HeaderSource, Headers, Record};
 
 const BATCH_RECORDS: usize = 2048;
+const LEAST_BATCH_RECORDS: usize = 128;
 /// How long `read_ranges` waits for the next record. It covers the abort of a dead writer's transaction.
 const PATIENCE: Duration = Duration::from_secs(90);
 
 pub struct Reader {
     queue: Queue,
     consumer: Arc<BaseConsumer<Context>>,
+    batch_records: usize,
 }
 
 /// Fetched records, which own their bytes.
@@ -59,9 +61,19 @@ struct UnreadHeaders<'a> {
 
 impl Reader {
     pub fn new(settings: &Settings) -> Result<Self, KafkaError> {
+        Self::with(settings, "100", BATCH_RECORDS)
+    }
+
+    /// For a worker, which may idle for long, and gives each record to as many as `fan_out` tasks.
+    pub fn resident(settings: &Settings, fan_out: usize) -> Result<Self, KafkaError> {
+        Self::with(settings, "200", (BATCH_RECORDS / fan_out.max(1)).max(LEAST_BATCH_RECORDS))
+    }
+
+    /// A partition's end is noticed, and a new partition is read, only once a fetch has waited this long in vain.
+    fn with(settings: &Settings, wait_millis: &str, batch_records: usize) -> Result<Self, KafkaError> {
         let defaults = [
             ("fetch.queue.backoff.ms", "5"),
-            ("fetch.wait.max.ms", "100"),
+            ("fetch.wait.max.ms", wait_millis),
             ("fetch.error.backoff.ms", "50"),
             ("fetch.max.bytes", "1048576"),
             ("max.partition.fetch.bytes", "524288"),
@@ -79,7 +91,7 @@ impl Reader {
         ];
         let consumer = Arc::new(settings.create(&defaults, &fixed, Context::default())?);
         let queue = Queue::of_consumer(Arc::clone(&consumer)).expect("a consumer with a group.id has a queue");
-        Ok(Self { queue, consumer })
+        Ok(Self { queue, consumer, batch_records })
     }
 
     /// Looks topics up ahead of `start`, after which librdkafka could take a second to do so. A failure costs only that.
@@ -96,12 +108,11 @@ impl Reader {
 
     /// Also drops what has been fetched from them but not yet delivered.
     pub fn stop(&self, partitions: &[Partition]) -> Result<(), KafkaError> {
-        let list = list_of(partitions.iter().map(|partition| (partition, Offset::Invalid)));
-        self.consumer.incremental_unassign(&list).map_err(|error| KafkaError::of("stop reading", &error))
+        self.consumer.incremental_unassign(&unplaced(partitions)).map_err(cannot_stop)
     }
 
     pub fn fetch(&self, wait: Duration) -> Option<Box<dyn Batch>> {
-        let messages = self.queue.consume(BATCH_RECORDS, wait);
+        let messages = self.queue.consume(self.batch_records, wait);
         (!messages.all.is_empty()).then(|| Box::new(messages) as _)
     }
 
@@ -147,11 +158,14 @@ impl Reader {
                 advanced = if records.is_empty() { advanced } else { Instant::now() };
                 if reached >= end {
                     ends.remove(&partition);
-                    self.stop(&[partition])?;
+                    // A stopped partition would keep the answer to a fetch under way, which for many adds up.
+                    self.consumer.pause(&unplaced(&[partition])).map_err(cannot_stop)?;
                 }
             }
         }
-        Ok(self.stop(&ends.into_keys().collect::<Vec<_>>())?)
+        let started: Vec<_> = starts.into_iter().map(|(partition, _)| partition).collect();
+        self.stop(&started)?;
+        Ok(self.consumer.resume(&unplaced(&started)).map_err(cannot_stop)?)
     }
 }
 
@@ -196,6 +210,15 @@ impl HeaderSource for UnreadHeaders<'_> {
     fn list(&self) -> &[Header<'_>] {
         ArenaVec::from_iter_in(self.message.headers(), self.arena).into_bump_slice()
     }
+}
+
+fn cannot_stop(error: rdkafka::error::KafkaError) -> KafkaError {
+    KafkaError::of("stop reading", &error)
+}
+
+/// A list with no offsets.
+pub(super) fn unplaced(partitions: &[Partition]) -> TopicPartitionList {
+    list_of(partitions.iter().map(|partition| (partition, Offset::Invalid)))
 }
 
 pub(super) fn list_of<'p>(partitions: impl Iterator<Item = (&'p Partition, Offset)>) -> TopicPartitionList {

@@ -91,7 +91,8 @@ impl KafkaLink {
     /// `name` is the worker's: the same after a restart, and never shared by two that are alive.
     pub fn join(cluster: Arc<Cluster>, topology: &Topology, name: &str) -> Result<Self, KafkaError> {
         let membership = Membership::join(&cluster.settings, name, &topology.subscription())?;
-        let reader = Reader::new(&cluster.settings)?;
+        let fan_out = topology.subscription().iter().map(|topic| topology.duties(topic).len()).max();
+        let reader = Reader::resident(&cluster.settings, fan_out.unwrap_or(1))?;
         reader.learn(topology.dimensions.iter().flat_map(Deployed::read_topics));
         Ok(Self {
             producer: None,

@@ -22,7 +22,10 @@ const COMMIT_EVERY: Duration = Duration::from_millis(100);
 /// Behind a backlog of this many records, a longer transaction delays nothing and costs less.
 const BACKLOG: i64 = 100_000;
 const COMMIT_BACKLOG_EVERY: Duration = Duration::from_secs(1);
-const IDLE_WAIT: Duration = Duration::from_millis(250);
+const IDLE_WAIT: Duration = Duration::from_millis(100);
+/// Input ends any wait at once. Only the group, the status page and a shutdown notice a longer one.
+const DOZE_WAIT: Duration = Duration::from_millis(500);
+const DOZE_AFTER: Duration = Duration::from_secs(3);
 const BUSY_WAIT: Duration = Duration::from_millis(5);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
@@ -40,13 +43,15 @@ pub struct Worker<L> {
     has_joined: bool,
     /// How many interruptions there have been since the last commit.
     setbacks: u32,
+    /// When input or the group last gave it something to do.
+    stirred: Duration,
     arena: Bump,
 }
 
 impl<L: Link> Worker<L> {
     pub fn new(link: L, shared: Arc<Shared>, index: usize) -> Self {
         let (tasks, reading, bookmarks, transaction, arena) = Default::default();
-        let (rearranged, surveying, has_joined, setbacks) = Default::default();
+        let (rearranged, surveying, has_joined, setbacks, stirred) = Default::default();
         Self {
             tasks,
             link,
@@ -59,6 +64,7 @@ impl<L: Link> Worker<L> {
             surveying,
             has_joined,
             setbacks,
+            stirred,
             arena,
         }
     }
@@ -89,11 +95,14 @@ impl<L: Link> Worker<L> {
         let behind = self.reading.behind(&self.link);
         let wait = match open_for {
             Some(_) if behind == 0 => Duration::ZERO,
-            None if self.has_joined && !self.surveying => IDLE_WAIT,
-            _ => BUSY_WAIT,
+            Some(_) => BUSY_WAIT,
+            None if !self.has_joined || self.surveying => BUSY_WAIT,
+            None if self.link.elapsed() - self.stirred < DOZE_AFTER => IDLE_WAIT,
+            None => DOZE_WAIT,
         };
         let batch = self.link.fetch(wait);
         if let Some(batch) = &batch {
+            self.stirred = self.link.elapsed();
             self.deliver(&**batch)?;
         }
         let idle = batch.is_none() && wait.is_zero();
@@ -106,6 +115,7 @@ impl<L: Link> Worker<L> {
 
     fn between_transactions(&mut self) -> Result<(), Interruption> {
         for change in self.link.poll_group()? {
+            self.stirred = self.link.elapsed();
             self.rebalance(change)?;
         }
         let status = self.shared.status.clone();

@@ -10,7 +10,7 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use super::{Cluster, PATIENCE, retrying, retrying_for};
 use crate::kafka::context::Context;
-use crate::kafka::reader::list_of;
+use crate::kafka::reader::{list_of, unplaced};
 use crate::kafka::{KafkaError, Partition};
 
 /// A group's offset for one partition.
@@ -69,7 +69,7 @@ impl Cluster {
         }
         let failed =
             |error| KafkaError::of(format_args!("read the offsets of group {}", self.settings.spec().group), &error);
-        let asked = list_of(partitions.iter().map(|partition| (partition, Offset::Invalid)));
+        let asked = unplaced(partitions);
         let answers = self.stable.committed_offsets(asked, PATIENCE).map_err(|error| {
             // Without the group's ACL, librdkafka looks for the coordinator until the time is up.
             self.poll();
