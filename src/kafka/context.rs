@@ -1,5 +1,6 @@
 //! What every client does with librdkafka's log lines and errors.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -22,12 +23,28 @@ static LAST_WARNING: Mutex<Option<Instant>> = Mutex::new(None);
 #[derive(Debug, Default)]
 pub struct Context {
     last_error: Mutex<Option<(RDKafkaErrorCode, String)>>,
+    log_lines: AtomicUsize,
 }
 
 impl Context {
     /// The latest cause that librdkafka gave for not reaching a broker.
     pub fn last_error(&self) -> Option<(RDKafkaErrorCode, String)> {
         self.last_error.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Empties a consumer's queue without waiting, and yields the errors in it. A poll that serves a log line looks like
+    /// one that found nothing, and an outage leaves thousands of those for a rebalance to wait behind.
+    pub fn drain<'c, C: ConsumerContext>(&'c self, consumer: &'c BaseConsumer<C>) -> impl Iterator<Item = KafkaError> {
+        std::iter::from_fn(move || {
+            loop {
+                let log_lines = self.log_lines.load(Relaxed);
+                match consumer.poll(Duration::ZERO) {
+                    Some(Err(error)) => return Some(error),
+                    None if self.log_lines.load(Relaxed) == log_lines => return None,
+                    _ => {}
+                }
+            }
+        })
     }
 
     /// An error that a working client has reported by itself. `doing` completes "cannot …".
@@ -66,6 +83,7 @@ pub fn close<C: ConsumerContext>(consumer: &BaseConsumer<C>) {
 
 impl ClientContext for Context {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, line: &str) {
+        self.log_lines.fetch_add(1, Relaxed);
         tracing::debug!("librdkafka: {facility} {}", redact(line));
     }
 

@@ -72,8 +72,7 @@ impl Membership {
             self.leave();
             self.subscribe()?;
         }
-        // An outage leaves thousands of errors in the queue, and a rebalance waits behind them.
-        while let Some(Err(error)) = self.consumer.poll(Duration::ZERO) {
+        for error in self.consumer.context().shared.drain(&self.consumer) {
             let is_dealt_with = error.rdkafka_error_code() == Some(RDKafkaErrorCode::UnknownTopicOrPartition)
                 || self.consumer.client().fatal_error().is_some();
             match self.consumer.context().shared.explain("take part in the group", &error) {

@@ -39,7 +39,7 @@ impl Standing {
         let topics = cluster.describe_topics(inputs.iter().map(|(_, topic, _)| *topic))?;
         let partitions: Vec<_> =
             topics.iter().flat_map(|(topic, facts)| Partition::all(topic, facts.partitions)).collect();
-        let (committed, extents) = (cluster.committed(&partitions)?, cluster.extents(&partitions)?);
+        let (committed, extents) = (cluster.committed_so_far(&partitions)?, cluster.extents(&partitions)?);
         let mut lines = Vec::new();
         for ((partition, committed), held) in partitions.iter().zip(&committed).zip(&extents) {
             let bookmark = Bookmark::read(committed.as_ref());

@@ -156,7 +156,7 @@ impl Service {
             }
             cluster.poll();
             let standing = Standing::read(cluster, shared);
-            // The read may have waited on the transaction of a worker that has since failed, and says nothing new.
+            // A worker may have failed during the read, which then says nothing new.
             if shared.is_ending() {
                 break;
             }

@@ -3,6 +3,7 @@
 mod offsets;
 mod topics;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use offsets::Committed;
@@ -23,6 +24,9 @@ pub struct Cluster {
     stable: BaseConsumer<Context>,
     /// Sees a partition's true end, even behind an open transaction.
     uncommitted: BaseConsumer<Context>,
+    /// Describes the group in place of `uncommitted`. After an outage of every broker, librdkafka can wait for ever on
+    /// the coordinator that it knew before.
+    stand_in: Mutex<Option<BaseConsumer<Context>>>,
     admin: AdminClient<Context>,
     runtime: tokio::runtime::Runtime,
 }
@@ -30,35 +34,36 @@ pub struct Cluster {
 impl Cluster {
     /// Fails, with the cause and a remedy, unless a broker answers.
     pub fn connect(settings: Settings) -> Result<Self, KafkaError> {
-        let consumer = |isolation| {
-            let fixed = [
-                ("group.id", &*settings.spec().group),
-                ("isolation.level", isolation),
-                ("enable.auto.commit", "false"),
-            ];
-            settings.create(&[("retry.backoff.ms", "10")], &fixed, Context::default())
-        };
-        let (stable, uncommitted) = (consumer("read_committed")?, consumer("read_uncommitted")?);
+        let (stable, uncommitted) = (consumer(&settings, "read_committed")?, consumer(&settings, "read_uncommitted")?);
         let admin = settings.create(&[], &[], Context::default())?;
         let runtime = tokio::runtime::Builder::new_current_thread().build();
         let runtime = runtime.map_err(|error| KafkaError::Lasting(error.to_string()))?;
-        let cluster = Self { settings, stable, uncommitted, admin, runtime };
+        let cluster = Self { settings, stable, uncommitted, stand_in: Mutex::default(), admin, runtime };
         cluster.await_broker()?;
         Ok(cluster)
     }
 
     /// Drops the clients' notices, which would otherwise pile up.
     pub fn poll(&self) {
-        for consumer in [&self.stable, &self.uncommitted] {
-            // With no time at all, a poll would end at the first log line.
-            while consumer.poll(Duration::from_millis(1)).is_some() {}
+        for consumer in [&self.stable, &self.uncommitted].into_iter().chain(&*self.stand_in()) {
+            consumer.context().drain(consumer).for_each(drop);
         }
     }
 
     pub fn describe_group(&self) -> Result<Group, KafkaError> {
         let group = &self.settings.spec().group;
         let failed = |code| KafkaError::of(format_args!("describe group {group}"), &ClientError::AdminOp(code));
-        retrying(|| describe::group(&self.uncommitted, group, PATIENCE / 4).map_err(failed))
+        let mut stand_in = self.stand_in();
+        let asked = stand_in.as_ref().unwrap_or(&self.uncommitted);
+        let described = retrying(|| describe::group(asked, group, PATIENCE / 4).map_err(failed));
+        if let Err(KafkaError::Passing(_)) = described {
+            stand_in.replace(consumer(&self.settings, "read_uncommitted")?).inspect(close);
+        }
+        described
+    }
+
+    fn stand_in(&self) -> MutexGuard<'_, Option<BaseConsumer<Context>>> {
+        self.stand_in.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn await_broker(&self) -> Result<(), KafkaError> {
@@ -86,8 +91,14 @@ impl Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        [&self.stable, &self.uncommitted].into_iter().for_each(close);
+        [&self.stable, &self.uncommitted].into_iter().chain(&*self.stand_in()).for_each(close);
     }
+}
+
+fn consumer(settings: &Settings, isolation: &str) -> Result<BaseConsumer<Context>, KafkaError> {
+    let fixed =
+        [("group.id", &*settings.spec().group), ("isolation.level", isolation), ("enable.auto.commit", "false")];
+    settings.create(&[("retry.backoff.ms", "10")], &fixed, Context::default())
 }
 
 /// A topic that was just made takes a moment to reach every broker.

@@ -64,16 +64,29 @@ impl Cluster {
 
     /// The group's offsets, once no transaction that holds any of them is open.
     pub fn committed(&self, partitions: &[Partition]) -> Result<Vec<Option<Committed>>, KafkaError> {
+        self.group_offsets(&self.stable, partitions)
+    }
+
+    /// The group's offsets so far. While workers are at work, some transaction is nearly always open.
+    pub fn committed_so_far(&self, partitions: &[Partition]) -> Result<Vec<Option<Committed>>, KafkaError> {
+        self.group_offsets(&self.uncommitted, partitions)
+    }
+
+    fn group_offsets(
+        &self,
+        consumer: &BaseConsumer<Context>,
+        partitions: &[Partition],
+    ) -> Result<Vec<Option<Committed>>, KafkaError> {
         if partitions.is_empty() {
             return Ok(Vec::new());
         }
         let failed =
             |error| KafkaError::of(format_args!("read the offsets of group {}", self.settings.spec().group), &error);
         let asked = unplaced(partitions);
-        let answers = self.stable.committed_offsets(asked, PATIENCE).map_err(|error| {
+        let answers = consumer.committed_offsets(asked, PATIENCE).map_err(|error| {
             // Without the group's ACL, librdkafka looks for the coordinator until the time is up.
             self.poll();
-            match self.stable.context().last_error() {
+            match consumer.context().last_error() {
                 Some((code @ RDKafkaErrorCode::GroupAuthorizationFailed, _)) => failed(ClientError::OffsetFetch(code)),
                 _ => failed(error),
             }

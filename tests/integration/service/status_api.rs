@@ -25,6 +25,8 @@ fn a_member_is_looked_up_whole_or_as_of_a_time() {
     let bad = keyed(json!({"id": "private-id"})).in_partition(1);
     let records = vec![tier(1, "a").at("2024-01-01T00:00:00Z"), tier(1, "b").at("2024-03-01T00:00:00Z"), bad];
     let mut service = serving(&project, ON_LOOPBACK, records);
+    let shards = |service: &mut Service| service.get("/metrics").body.contains(r#"stage="running"} 2"#);
+    wait_until("the workers to share the partitions", || shards(&mut service));
 
     let exported = project.run(&["export"]).exits(0).json_lines();
     assert_eq!(service.get(MEMBER).json(), json!({"total": 2, "versions": exported}));
