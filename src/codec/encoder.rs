@@ -4,7 +4,7 @@ use super::avro::{AvroWriter, Part};
 use super::json::{ConnectWriter, JsonWriter};
 use crate::config::Dimension;
 use crate::config::spec::Format;
-use crate::dimension::{Content, Event, Field, Table, Type};
+use crate::dimension::{Content, Event, Field, Table, Type, signed_bytes};
 use crate::registry::RegistryError;
 
 #[derive(Debug)]
@@ -63,6 +63,13 @@ pub(super) fn output_fields(table: &Table, part: Part) -> Vec<(&str, Type, bool)
         Part::Key => vec![(&table.key_name, Type::Long, false)],
         Part::Value => event.chain(columns).collect(),
     }
+}
+
+/// A decimal's digits as Avro and Kafka Connect have them, in which zero too takes a byte.
+#[inline]
+pub(super) fn with_decimal_bytes(unscaled: i128, write: impl FnOnce(&[u8])) {
+    let (digits, start) = signed_bytes(unscaled);
+    write(&digits[start.min(15)..]);
 }
 
 pub(super) fn schema_namespace(dimension: &Dimension) -> String {

@@ -152,3 +152,22 @@ fn exact(number: i128, tag: u8, arena: &Bump) -> &[u8] {
     (bytes[start], bytes[start + 1]) = (0, tag);
     &bytes[start..]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Cell;
+
+    #[test]
+    fn a_difference_in_any_byte_of_any_length_counts() {
+        for length in 0..40 {
+            let bytes = vec![7; length];
+            assert_eq!(Cell::Value(&bytes), Cell::Value(&bytes.clone()));
+            assert_ne!(Cell::Value(&bytes), Cell::Value(&vec![7; length + 1]));
+            for place in 0..length {
+                let mut other = bytes.clone();
+                other[place] = 8;
+                assert_ne!(Cell::Value(&bytes), Cell::Value(&other));
+            }
+        }
+    }
+}

@@ -75,7 +75,8 @@ fn every_event_comes_exactly_once_through_the_storm() {
         scope.spawn(|| load(&kafka, project, workload, &is_over));
         scope.spawn(|| count_events(&kafka, project, &events, &is_over));
         let _end = SetOnDrop(&is_over);
-        let short = [Freeze, Kill, Wipe, ScaleUp, ScaleDown, RestartBroker];
+        // A lone broker that shuts down in order can drop the markers of a transaction (KAFKA-20734), so it is killed.
+        let short = [Freeze, Kill, Wipe, ScaleUp, ScaleDown, KillBroker];
         for index in 0..long.unwrap_or(short.len()) {
             if index % FAULTS_IN_A_ROW == 0 {
                 let before = events.load(Relaxed);

@@ -2,9 +2,9 @@
 
 use super::framing::prefix;
 use super::{Part, output_schema};
-use crate::codec::encoder::is_optional;
+use crate::codec::encoder::{is_optional, with_decimal_bytes};
 use crate::config::Dimension;
-use crate::dimension::{Event, EventKind, Table, Value, signed_bytes};
+use crate::dimension::{Event, EventKind, Table, Value};
 use crate::registry::{Registry, RegistryError};
 use crate::state::bytes::put_signed;
 
@@ -80,8 +80,7 @@ fn write(value: Value<'_>, out: &mut Vec<u8>) {
         Value::Double(number) => out.extend_from_slice(&number.to_le_bytes()),
         Value::Text(bytes) | Value::Json(bytes) | Value::Bytes(bytes) => write_bytes(bytes, out),
         Value::Decimal { unscaled, .. } => {
-            let (digits, start) = signed_bytes(unscaled);
-            write_bytes(&digits[start.min(15)..], out);
+            with_decimal_bytes(unscaled, |digits| write_bytes(digits, out));
         }
         Value::Uuid(_) => {
             put_signed(uuid::fmt::Hyphenated::LENGTH as i64, out);

@@ -7,6 +7,7 @@ use bumpalo::Bump;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
+use crate::codec::json::text_of;
 use crate::dimension::calendar::{DAY, EARLIEST, LATEST, SECOND};
 use crate::dimension::{Raw, Spelling, Type, Value, signed_from_bytes};
 
@@ -131,7 +132,7 @@ impl Form {
         let Raw::Nested(json) = field else { return Some(field) };
         let items: Vec<Json> = serde_json::from_str(json).ok()?;
         let plain = |item: &Json| {
-            let spelled = arena.alloc_str(&item.as_str().map_or_else(|| item.to_string(), str::to_owned));
+            let spelled = arena.alloc_str(&text_of(item));
             let raw = match item {
                 Json::String(_) => Raw::Text(spelled),
                 Json::Number(_) => Raw::Number(spelled),

@@ -7,9 +7,9 @@ use serde_json::{Value as Json, json};
 use super::{JsonWriter, write_value};
 use crate::codec::avro::Part;
 use crate::codec::debezium::{INFINITY, MINUS_INFINITY};
-use crate::codec::encoder::{output_fields, schema_namespace};
+use crate::codec::encoder::{output_fields, schema_namespace, with_decimal_bytes};
 use crate::config::Dimension;
-use crate::dimension::{Event, Table, Type, Value, signed_bytes};
+use crate::dimension::{Event, Table, Type, Value};
 
 #[derive(Debug)]
 pub struct ConnectWriter {
@@ -44,8 +44,7 @@ impl ConnectWriter {
     fn write_value(&self, value: Value<'_>, out: &mut Vec<u8>) {
         match value {
             Value::Decimal { unscaled, .. } => {
-                let (digits, start) = signed_bytes(unscaled);
-                write_value(Value::Bytes(&digits[start.min(15)..]), out);
+                with_decimal_bytes(unscaled, |digits| write_value(Value::Bytes(digits), out));
             }
             Value::Float(number) if !number.is_finite() => self.write_not_finite(number.into(), out),
             Value::Double(number) if !number.is_finite() => self.write_not_finite(number, out),

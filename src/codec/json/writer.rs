@@ -123,3 +123,20 @@ fn needs_escapes(text: &[u8]) -> bool {
         None => needing_escapes(text.iter().fold(u64::MAX, |word, byte| word << 8 | u64::from(*byte))) != 0,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_character_in_any_place_is_written_as_serde_json_does() {
+        for (length, character) in (1..20).flat_map(|length| ('\0'..='ÿ').map(move |character| (length, character))) {
+            for place in 0..length {
+                let text: String = (0..length).map(|at| if at == place { character } else { '!' }).collect();
+                let mut written = Vec::new();
+                write_value(Value::Text(text.as_bytes()), &mut written);
+                assert_eq!(written, serde_json::to_vec(&text).unwrap());
+            }
+        }
+    }
+}
