@@ -1,19 +1,20 @@
 //! The clients that put questions to the brokers.
 
+mod client;
 mod offsets;
 mod topics;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use offsets::Committed;
 use rdkafka::admin::AdminClient;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError as ClientError;
 use rdkafka::types::RDKafkaErrorCode;
 pub use topics::TopicSettings;
 
-use super::context::{CHECK_LOGIN, Context, close};
+use self::client::Client;
+use super::context::{CHECK_LOGIN, Context};
 use super::{Group, KafkaError, Settings, describe};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -21,12 +22,9 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub struct Cluster {
     pub settings: Settings,
     /// Waits out pending commits when it reads the group's offsets.
-    stable: BaseConsumer<Context>,
+    stable: Client,
     /// Sees a partition's true end, even behind an open transaction.
-    uncommitted: BaseConsumer<Context>,
-    /// Describes the group in place of `uncommitted`. After an outage of every broker, librdkafka can wait for ever on
-    /// the coordinator that it knew before.
-    stand_in: Mutex<Option<BaseConsumer<Context>>>,
+    uncommitted: Client,
     admin: AdminClient<Context>,
     runtime: tokio::runtime::Runtime,
 }
@@ -34,44 +32,36 @@ pub struct Cluster {
 impl Cluster {
     /// Fails, with the cause and a remedy, unless a broker answers.
     pub fn connect(settings: Settings) -> Result<Self, KafkaError> {
-        let (stable, uncommitted) = (consumer(&settings, "read_committed")?, consumer(&settings, "read_uncommitted")?);
+        let (stable, uncommitted) =
+            (Client::new(&settings, "read_committed")?, Client::new(&settings, "read_uncommitted")?);
         let admin = settings.create(&[], &[], Context::default())?;
         let runtime = tokio::runtime::Builder::new_current_thread().build();
         let runtime = runtime.map_err(|error| KafkaError::Lasting(error.to_string()))?;
-        let cluster = Self { settings, stable, uncommitted, stand_in: Mutex::default(), admin, runtime };
+        let cluster = Self { settings, stable, uncommitted, admin, runtime };
         cluster.await_broker()?;
         Ok(cluster)
     }
 
     /// Drops the clients' notices, which would otherwise pile up.
     pub fn poll(&self) {
-        for consumer in [&self.stable, &self.uncommitted].into_iter().chain(&*self.stand_in()) {
-            consumer.context().drain(consumer).for_each(drop);
+        for consumer in [self.stable.get(), self.uncommitted.get()] {
+            consumer.context().drain(&consumer).for_each(drop);
         }
     }
 
     pub fn describe_group(&self) -> Result<Group, KafkaError> {
         let group = &self.settings.spec().group;
         let failed = |code| KafkaError::of(format_args!("describe group {group}"), &ClientError::AdminOp(code));
-        let mut stand_in = self.stand_in();
-        let asked = stand_in.as_ref().unwrap_or(&self.uncommitted);
-        let described = retrying(|| describe::group(asked, group, PATIENCE / 4).map_err(failed));
-        if let Err(KafkaError::Passing(_)) = described {
-            stand_in.replace(consumer(&self.settings, "read_uncommitted")?).inspect(close);
-        }
-        described
-    }
-
-    fn stand_in(&self) -> MutexGuard<'_, Option<BaseConsumer<Context>>> {
-        self.stand_in.lock().unwrap_or_else(PoisonError::into_inner)
+        self.uncommitted
+            .ask_coordinator(|client| retrying(|| describe::group(client, group, PATIENCE / 4).map_err(failed)))
     }
 
     fn await_broker(&self) -> Result<(), KafkaError> {
         let (started, spec) = (Instant::now(), self.settings.spec());
         let probe = self.settings.catalog();
-        while self.uncommitted.fetch_metadata(Some(&probe), Duration::from_secs(1)).is_err() {
+        while self.uncommitted.get().fetch_metadata(Some(&probe), Duration::from_secs(1)).is_err() {
             self.poll();
-            let (code, reason) = self.uncommitted.context().last_error().unzip();
+            let (code, reason) = self.uncommitted.get().context().last_error().unzip();
             // In TLS 1.3 a client hears that its certificate was refused only after the handshake.
             let is_alert = reason.as_ref().is_some_and(|reason| reason.contains("SSL alert"));
             let remedy = match if is_alert { Some(RDKafkaErrorCode::SSL) } else { code } {
@@ -87,18 +77,6 @@ impl Cluster {
         }
         Ok(())
     }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        [&self.stable, &self.uncommitted].into_iter().chain(&*self.stand_in()).for_each(close);
-    }
-}
-
-fn consumer(settings: &Settings, isolation: &str) -> Result<BaseConsumer<Context>, KafkaError> {
-    let fixed =
-        [("group.id", &*settings.spec().group), ("isolation.level", isolation), ("enable.auto.commit", "false")];
-    settings.create(&[("retry.backoff.ms", "10")], &fixed, Context::default())
 }
 
 /// A topic that was just made takes a moment to reach every broker.

@@ -33,14 +33,14 @@ impl Committed {
 impl Cluster {
     /// The offsets that each partition holds, committed or not.
     pub fn extents(&self, partitions: &[Partition]) -> Result<Vec<Range<i64>>, KafkaError> {
-        let starts = retrying(|| offsets(&self.uncommitted, partitions, Offset::Beginning))?;
-        let ends = retrying(|| offsets(&self.uncommitted, partitions, Offset::End))?;
+        let starts = retrying(|| offsets(&self.uncommitted.get(), partitions, Offset::Beginning))?;
+        let ends = retrying(|| offsets(&self.uncommitted.get(), partitions, Offset::End))?;
         Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end).collect())
     }
 
     /// For each partition, the offset before which no transaction is open.
     pub fn stable_ends(&self, partitions: &[Partition]) -> Result<Vec<i64>, KafkaError> {
-        retrying(|| offsets(&self.stable, partitions, Offset::End))
+        retrying(|| offsets(&self.stable.get(), partitions, Offset::End))
     }
 
     /// Like `topic_extents`, but waits for the transactions that are open now to end. In a partition with one writer
@@ -48,7 +48,7 @@ impl Cluster {
     pub fn settled_extents(&self, topic: &str) -> Result<Vec<(Partition, Range<i64>)>, KafkaError> {
         let (partitions, held): (Vec<_>, Vec<_>) = self.topic_extents(topic)?.into_iter().unzip();
         let ends = retrying_for(PATIENCE * 9, || {
-            let stable = offsets(&self.stable, &partitions, Offset::End)?;
+            let stable = offsets(&self.stable.get(), &partitions, Offset::End)?;
             let settled = stable.iter().zip(&held).all(|(stable, held)| *stable >= held.end);
             settled.then_some(stable).ok_or_else(|| KafkaError::Passing(format!("a transaction stays open in {topic}")))
         })?;
@@ -64,12 +64,12 @@ impl Cluster {
 
     /// The group's offsets, once no transaction that holds any of them is open.
     pub fn committed(&self, partitions: &[Partition]) -> Result<Vec<Option<Committed>>, KafkaError> {
-        self.group_offsets(&self.stable, partitions)
+        self.stable.ask_coordinator(|client| self.group_offsets(client, partitions))
     }
 
     /// The group's offsets so far. While workers are at work, some transaction is nearly always open.
     pub fn committed_so_far(&self, partitions: &[Partition]) -> Result<Vec<Option<Committed>>, KafkaError> {
-        self.group_offsets(&self.uncommitted, partitions)
+        self.uncommitted.ask_coordinator(|client| self.group_offsets(client, partitions))
     }
 
     fn group_offsets(
@@ -107,7 +107,7 @@ impl Cluster {
         if offsets.is_empty() {
             Ok(())
         } else {
-            self.stable.commit(&Committed::list(offsets), CommitMode::Sync).map_err(failed)
+            self.stable.get().commit(&Committed::list(offsets), CommitMode::Sync).map_err(failed)
         }
     }
 }

@@ -18,7 +18,7 @@ impl Cluster {
     /// `None` if there is no such topic.
     pub fn partition_count(&self, topic: &str) -> Result<Option<i32>, KafkaError> {
         let failed = |error| KafkaError::of(format_args!("describe topic {topic}"), &error);
-        let metadata = self.uncommitted.fetch_metadata(Some(topic), PATIENCE).map_err(failed)?;
+        let metadata = self.uncommitted.get().fetch_metadata(Some(topic), PATIENCE).map_err(failed)?;
         let Some(described) = metadata.topics().first() else { return Ok(None) };
         match described.error().map(RDKafkaErrorCode::from) {
             None => Ok(Some(described.partitions().len() as i32)),
@@ -34,12 +34,12 @@ impl Cluster {
         let failed = |code| KafkaError::of(format_args!("describe topic {first}{others}"), &ClientError::AdminOp(code));
         retrying(|| {
             // Left to itself, librdkafka asks the broker that is named as the controller, which may be down.
-            let metadata = self.uncommitted.fetch_metadata(Some(first), PATIENCE / 4);
+            let metadata = self.uncommitted.get().fetch_metadata(Some(first), PATIENCE / 4);
             let metadata =
                 metadata.map_err(|error| failed(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail)))?;
             let brokers = metadata.brokers().iter().map(|broker| broker.id());
             let broker = brokers.max_by_key(|broker| *broker == metadata.orig_broker_id()).unwrap_or(0);
-            describe::topics(&self.uncommitted, broker, &names, PATIENCE / 4).map_err(failed)
+            describe::topics(&self.uncommitted.get(), broker, &names, PATIENCE / 4).map_err(failed)
         })
     }
 
