@@ -1,6 +1,6 @@
 //! Instances on real brokers, under steady load, while they are killed, frozen, wiped and scaled and brokers restart.
 //!
-//! `CHAOS_FAULTS=500` makes it the long form, on three brokers. `CHAOS_BINARY` names another build to run.
+//! `CHAOS_FAULTS=500` makes it the long form. `CHAOS_BINARY` names another build to run.
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -15,6 +15,8 @@ use crate::rig::{IMPATIENT, Rig};
 use crate::support::{Cluster, Kafka, PATIENCE, Project, Service, SetOnDrop, Signal, dimstream, wait_for, wait_until};
 use crate::workload::Workload;
 
+/// With fewer, a restart leaves partitions with no leader, and Kafka 4.4.0 then drops their markers (KAFKA-20734).
+const BROKERS: usize = 3;
 const BROKER_SETTINGS: &str = "transaction.abort.timed.out.transaction.cleanup.interval.ms=500
                                broker.session.timeout.ms=5000
                                broker.heartbeat.interval.ms=500
@@ -39,7 +41,7 @@ enum Fault {
 
 struct Storm {
     cluster: Cluster,
-    brokers: usize,
+
     /// The broker that is down, and until when.
     outage: Option<(usize, Instant)>,
     /// Three run at first.
@@ -59,12 +61,11 @@ struct Instance {
 fn every_event_comes_exactly_once_through_the_storm() {
     use Fault::*;
     let long = std::env::var("CHAOS_FAULTS").ok().map(|count| count.parse().unwrap());
-    let brokers = if long.is_some() { 3 } else { 1 };
-    let cluster = Cluster::start(brokers, BROKER_SETTINGS);
+    let cluster = Cluster::start(BROKERS, BROKER_SETTINGS);
     let kafka = Kafka::connect(cluster.brokers());
     let mut rig = Rig::new(&kafka, &format!("{IMPATIENT}workers: 2"), 2000);
     let instances = [(); 4].map(|()| Instance { project: rig.project.sibling(), service: None, frozen_until: None });
-    let mut storm = Storm { cluster, brokers, outage: None, instances, random: fastrand::Rng::new(), exits: 0 };
+    let mut storm = Storm { cluster, outage: None, instances, random: fastrand::Rng::new(), exits: 0 };
     storm.instances[..3].iter_mut().for_each(Instance::start);
     storm.instances[0].service.as_mut().unwrap().wait_until_ready();
 
@@ -75,8 +76,8 @@ fn every_event_comes_exactly_once_through_the_storm() {
         scope.spawn(|| load(&kafka, project, workload, &is_over));
         scope.spawn(|| count_events(&kafka, project, &events, &is_over));
         let _end = SetOnDrop(&is_over);
-        // A lone broker that shuts down in order can drop the markers of a transaction (KAFKA-20734), so it is killed.
-        let short = [Freeze, Kill, Wipe, ScaleUp, ScaleDown, KillBroker];
+
+        let short = [Freeze, Kill, Wipe, ScaleUp, ScaleDown, RestartBroker];
         for index in 0..long.unwrap_or(short.len()) {
             if index % FAULTS_IN_A_ROW == 0 {
                 let before = events.load(Relaxed);
@@ -137,9 +138,9 @@ impl Storm {
             Fault::ScaleDown if running > 2 => instance.stop(Signal::Term),
             Fault::ScaleUp => instance.start(),
             Fault::KillBroker | Fault::RestartBroker if self.outage.is_none() => {
-                let broker = self.random.usize(..self.brokers);
+                let broker = self.random.usize(..BROKERS);
                 self.cluster.stop(broker, if fault == Fault::KillBroker { Signal::Kill } else { Signal::Term });
-                self.outage = Some((broker, Instant::now() + PACE * (self.brokers as u32 - 1)));
+                self.outage = Some((broker, Instant::now() + PACE * (BROKERS as u32 - 1)));
             }
             _ => return None,
         }
