@@ -1,7 +1,7 @@
 //! A producer that is transactional or, for one-off writes, only idempotent.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -83,7 +83,7 @@ impl Producer {
             Arc::new(Reports { queue, closing: false.into(), delivered: Mutex::default(), reported: Condvar::new() });
         let served = reports.clone();
         let reporter = std::thread::Builder::new().name("reports".into()).spawn(move || served.serve());
-        let reporter = Some(reporter.map_err(|error| KafkaError::Lasting(format!("cannot start a thread: {error}")))?);
+        let reporter = Some(reporter.map_err(no_thread)?);
         let producer =
             Self { uncompressed: Vec::new(), topics: HashMap::new(), batch_bytes, reports, reporter, client };
         // While it has no connection, a producer asks for its id only twice a second. The first question makes one to a
@@ -151,7 +151,13 @@ impl Producer {
     pub fn send_offsets(&self, offsets: &[(Partition, Committed)], member: &Membership) -> Result<(), KafkaError> {
         assert!(!offsets.is_empty(), "a transaction without offsets is not fenced");
         let credentials = member.credentials().ok_or_else(|| KafkaError::Passing("the group has dropped us".into()))?;
-        let sent = self.client.send_offsets_to_transaction(&Committed::list(offsets), &credentials, PATIENCE);
+        // librdkafka ignores the timeout while it waits on a coordinator that has gone, so only a thread can be left to it.
+        // The next producer fences whatever that one goes on to send.
+        let (client, offsets, (answer, answered)) = (self.client.clone(), Committed::list(offsets), mpsc::channel());
+        let send = move || drop(answer.send(client.send_offsets_to_transaction(&offsets, &credentials, PATIENCE)));
+        std::thread::Builder::new().name("offsets".into()).spawn(send).map_err(no_thread)?;
+        let unanswered = |_| KafkaError::Passing("cannot commit the group's offsets: no answer".into());
+        let sent = answered.recv_timeout(PATIENCE).map_err(unanswered)?;
         sent.map_err(|error| self.cause_of(KafkaError::of("commit the group's offsets", &error)))
     }
 
@@ -236,6 +242,10 @@ impl Drop for Producer {
         self.reports.queue.wake();
         self.reporter.take().map(JoinHandle::join);
     }
+}
+
+fn no_thread(error: std::io::Error) -> KafkaError {
+    KafkaError::Lasting(format!("cannot start a thread: {error}"))
 }
 
 fn write_error(topic: &str, code: RDKafkaErrorCode) -> KafkaError {
