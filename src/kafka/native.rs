@@ -77,8 +77,9 @@ impl Queue {
         Some(Self { queue, client: producer })
     }
 
-    /// Waits for the first message only; librdkafka itself would wait until the batch is full.
-    pub fn consume(&self, most: usize, wait: Duration) -> Messages {
+    /// Waits for the first message only; librdkafka itself would wait until the batch is full. Takes no more than about
+    /// `most_bytes`, if the others are like the first.
+    pub fn consume(&self, most: usize, most_bytes: usize, wait: Duration) -> Messages {
         let mut all = Vec::<Message>::with_capacity(most);
         let mut take = |wait: Duration, most: usize| {
             let room = &mut all.spare_capacity_mut()[..most];
@@ -89,10 +90,10 @@ impl Queue {
                     rd::rd_kafka_consume_batch_queue(self.queue.as_ptr(), millis(wait), room.as_mut_ptr().cast(), most);
                 all.set_len(all.len() + usize::try_from(count).unwrap_or(0));
             }
-            !all.is_empty()
+            all.first().map(|first| first.fields().len)
         };
-        if take(wait, 1) {
-            take(Duration::ZERO, most - 1);
+        if let Some(bytes) = take(wait, 1) {
+            take(Duration::ZERO, (most_bytes / bytes.max(1)).clamp(1, most - 1));
         }
         Messages { all, _client: self.client.clone() }
     }

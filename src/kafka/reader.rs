@@ -19,6 +19,8 @@ use crate::codec::{Header, HeaderSource, Headers, Record};
 
 const BATCH_RECORDS: usize = 2048;
 const LEAST_BATCH_RECORDS: usize = 128;
+/// What a batch gives rise to should still be in the processor's cache when it is sent.
+const BATCH_BYTES: usize = 3 << 19;
 /// How long `read_ranges` waits for the next record. It covers the abort of a dead writer's transaction.
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -112,7 +114,7 @@ impl Reader {
     }
 
     pub fn fetch(&self, wait: Duration) -> Option<Box<dyn Batch>> {
-        let messages = self.queue.consume(self.batch_records, wait);
+        let messages = self.queue.consume(self.batch_records, BATCH_BYTES, wait);
         (!messages.all.is_empty()).then(|| Box::new(messages) as _)
     }
 

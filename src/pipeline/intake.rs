@@ -1,5 +1,7 @@
 //! Takes a shard's Kafka records: decodes them, applies them, and deals with those that cannot be applied.
 
+use std::ops::RangeInclusive;
+
 use bumpalo::Bump;
 
 use super::halt::{place, reason_to_stop};
@@ -13,9 +15,10 @@ use crate::registry::Patience;
 use crate::state::{Handle, Manifest};
 
 /// Enough records to overlap their cache misses, and few enough that they stay in the processor's cache.
-const CHUNK_RECORDS: usize = 128;
+const CHUNK_RECORDS: RangeInclusive<usize> = 8..=128;
+const CHUNK_BYTES: usize = 96 << 10;
 /// Reads from RocksDB cost far more than that cache saves, and less the more of them are sorted together.
-const DISK_CHUNK_RECORDS: usize = 1024;
+const DISK_CHUNKS: usize = 8;
 
 #[derive(Debug)]
 pub struct Intake {
@@ -79,7 +82,7 @@ impl Intake {
         out.tally.oldest = Some(out.tally.oldest.map_or(first.timestamp, |oldest| oldest.min(first.timestamp)));
         let known = self.shard.state.checkpoint.tombstones_delete.get(origin.topic).copied();
         self.decoders[origin.source].tombstones_delete = known;
-        let chunk_records = if self.shard.state.disk_has_more() { DISK_CHUNK_RECORDS } else { CHUNK_RECORDS };
+        let chunk_records = chunk_records(records) * if self.shard.state.disk_has_more() { DISK_CHUNKS } else { 1 };
         let taken = records.chunks(chunk_records).try_for_each(|chunk| {
             arena.reset();
             self.take_chunk(&binding, origin, chunk, &mut Workspace::new(arena, now), out)
@@ -235,4 +238,9 @@ impl Intake {
         let letter = || DeadLetter::new(record, origin, dimension, fault, applied, dead_letters.max_bytes);
         out.report(fault.code, applied, dimension.spec.on_error, letter);
     }
+}
+
+fn chunk_records(records: &[Record<'_>]) -> usize {
+    let bytes: usize = records.iter().filter_map(|record| record.value).map(<[u8]>::len).sum();
+    (CHUNK_BYTES * records.len() / bytes.max(1)).clamp(*CHUNK_RECORDS.start(), *CHUNK_RECORDS.end())
 }

@@ -66,10 +66,12 @@ impl Reading {
         Some((reached, pass.readers.clone()))
     }
 
-    /// About how many records of input the brokers hold that we have yet to take.
+    /// About how many records of input the brokers hold that we have yet to take, each once for every task that reads it.
     pub fn behind(&self, link: &impl Link) -> i64 {
-        let inputs = self.0.iter().filter(|(_, pass)| pass.readers[0].1 != Input::Changelog);
-        let left = inputs.filter_map(|(partition, pass)| link.known_end(partition)?.checked_sub(pass.next));
-        left.filter(|left| *left > NEARLY_THERE).sum()
+        let work = |(partition, pass): (&Partition, &Pass)| {
+            let left = link.known_end(partition)?.checked_sub(pass.next)?;
+            (left > NEARLY_THERE).then(|| left * pass.readers.len() as i64)
+        };
+        self.0.iter().filter(|(_, pass)| pass.readers[0].1 != Input::Changelog).filter_map(work).sum()
     }
 }

@@ -3,12 +3,28 @@
 use super::task::{Keeper, Task};
 use crate::state::StateError;
 
+/// The Kafka clients' buffers for a shard's partitions, which come out of the caches' share.
+const SHARD_BYTES: usize = 256 << 10;
+
 /// What one worker may use.
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
     pub cache_bytes: usize,
     /// How many changelog records the disk may lack. This sets how long a restart takes.
     pub unsaved_records: u64,
+}
+
+impl Budget {
+    fn cache_room(self, shards: usize) -> usize {
+        self.cache_bytes.saturating_sub(shards * SHARD_BYTES).max(self.cache_bytes / 4)
+    }
+}
+
+/// Whether the caches have outgrown their budget. They can shrink only once the transaction has ended.
+pub fn is_due(budget: Budget, tasks: &mut [Task]) -> bool {
+    let caches = tasks.iter_mut().filter_map(Task::keeper).map(|keeper| keeper.state().cached_bytes());
+    let (shards, total) = caches.fold((0, 0), |(shards, total), bytes| (shards + 1, total + bytes));
+    total > budget.cache_room(shards)
 }
 
 /// Returns how many bytes the caches hold afterwards.
@@ -27,12 +43,14 @@ pub fn keep_within(budget: Budget, tasks: &mut [Task]) -> Result<usize, StateErr
     }
     keepers.sort_by_key(|keeper| std::cmp::Reverse(cached(keeper)));
     let mut total: usize = keepers.iter().map(cached).sum();
-    let excess = total.saturating_sub(budget.cache_bytes);
+    let room = budget.cache_room(keepers.len());
+    let excess = total.saturating_sub(room);
+    // Freeing more than is needed makes the next transaction a long one, and the next write-back a large one.
+    let target = if excess > 0 { room / 8 * 7 } else { room };
     for keeper in &mut keepers {
-        if total <= budget.cache_bytes {
+        if total <= target {
             break;
         }
-        // Freeing more than is needed makes the next write-back a large one too.
         let before = cached(keeper);
         keeper.write_back()?;
         keeper.state().evict((before / 3 * 2).saturating_sub(excess / 2));

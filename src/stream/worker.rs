@@ -106,7 +106,8 @@ impl<L: Link> Worker<L> {
             self.deliver(&**batch)?;
         }
         let idle = batch.is_none() && wait.is_zero();
-        let longest = if behind < BACKLOG { COMMIT_EVERY } else { COMMIT_BACKLOG_EVERY };
+        let may_linger = behind >= BACKLOG && !upkeep::is_due(self.shared.budget, &mut self.tasks);
+        let longest = if may_linger { COMMIT_BACKLOG_EVERY } else { COMMIT_EVERY };
         if idle || self.rearranged || open_for.is_some_and(|open_for| open_for >= longest) {
             self.commit()?;
         }
