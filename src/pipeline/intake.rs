@@ -82,7 +82,7 @@ impl Intake {
         out.tally.oldest = Some(out.tally.oldest.map_or(first.timestamp, |oldest| oldest.min(first.timestamp)));
         let known = self.shard.state.checkpoint.tombstones_delete.get(origin.topic).copied();
         self.decoders[origin.source].tombstones_delete = known;
-        let chunk_records = chunk_records(records) * if self.shard.state.disk_has_more() { DISK_CHUNKS } else { 1 };
+        let chunk_records = chunk_records(records) * if self.shard.state.mostly_reads_disk() { DISK_CHUNKS } else { 1 };
         let taken = records.chunks(chunk_records).try_for_each(|chunk| {
             arena.reset();
             self.take_chunk(&binding, origin, chunk, &mut Workspace::new(arena, now), out)

@@ -5,11 +5,14 @@ use std::hint::black_box;
 
 use hashbrown::HashTable;
 
+use super::Key;
 use super::bytes::key_start;
 
 /// Room is taken in steps of this, so that a head can usually grow where it is.
 const STEP_BYTES: usize = 32;
 const CACHE_LINE_BYTES: usize = 64;
+/// How many records are pulled towards the processor together.
+pub const AT_A_TIME: usize = 64;
 
 #[derive(Debug, Default)]
 pub struct Cache {
@@ -41,13 +44,15 @@ const DIRTY: u8 = 1;
 const UNCOMMITTED: u8 = 1 << 1;
 /// Asked for again since it came in or since the last eviction.
 const REUSED: u8 = 1 << 2;
+const HEAD: u8 = 1 << 3;
+const LEAVING: u8 = 1 << 4;
 
 impl Cache {
     /// Pulls the records of these keys towards the processor. Each loop's misses overlap, where looking up one key
     /// after another would wait for three in a row.
     pub fn warm(&self, keys: &[&[u8]]) {
-        for keys in keys.chunks(64) {
-            let mut found = [u32::MAX; 64];
+        for keys in keys.chunks(AT_A_TIME) {
+            let mut found = [u32::MAX; AT_A_TIME];
             for (key, found) in keys.iter().zip(&mut found) {
                 let hash = self.hash(key);
                 *found = self.index.find(widen(hash), |entry| entry.0 == hash).map_or(u32::MAX, |entry| entry.1);
@@ -76,7 +81,8 @@ impl Cache {
         if self.slots.len() == self.slots.capacity() {
             self.slots.reserve_exact(self.slots.len() / 4 + 16);
         }
-        self.slots.push(Slot { bytes: key.into(), end: key.len() as u32, key_end: key.len() as u16, flags: 0 });
+        let flags = if matches!(Key::decode(key), Some(Key::Head(_))) { HEAD } else { 0 };
+        self.slots.push(Slot { bytes: key.into(), end: key.len() as u32, key_end: key.len() as u16, flags });
         self.record_bytes += key.len();
         let hash = self.hash(key);
         self.index.insert_unique(widen(hash), (hash, slot), |entry| widen(entry.0));
@@ -136,7 +142,13 @@ impl Cache {
         let mut order: Vec<_> = dirty.map(|(slot, index)| (key_start(slot.key()), index)).collect();
         let key = |index: u32| self.slots[index as usize].key();
         order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| key(a.1).cmp(key(b.1))));
-        order.into_iter().map(|(_, index)| &self.slots[index as usize]).map(|slot| (slot.key(), slot.value()))
+        let slot = |(_, index): &(_, u32)| &self.slots[*index as usize];
+        (0..order.len()).map(move |at| {
+            if at % AT_A_TIME == 0 {
+                prefetch(order[at..].iter().take(AT_A_TIME).map(|entry| slot(entry).value()));
+            }
+            (slot(&order[at]).key(), slot(&order[at]).value())
+        })
     }
 
     pub fn mark_clean(&mut self) {
@@ -148,44 +160,46 @@ impl Cache {
         self.record_bytes + self.slots.capacity() * size_of::<Slot>() + self.index.allocation_size()
     }
 
-    /// Drops clean records until about `target` bytes are in use: first those that `is_cold`, then those that were not
-    /// reused, oldest first. Returns whether any but the cold ones went. Nothing may be uncommitted.
-    pub fn evict(&mut self, target: usize, is_cold: impl Fn(&[u8]) -> bool) -> bool {
+    /// Chooses clean records to drop, so that about `target` bytes are left: all that are empty or no heads, and then
+    /// those that were not reused, oldest first. Returns the heads among them. Nothing may be uncommitted.
+    pub fn choose_leaving(&mut self, target: usize) -> impl Iterator<Item = (&[u8], &[u8])> + Clone {
         debug_assert!(self.uncommitted.is_empty());
         let overhead = (self.bytes() - self.record_bytes) / self.slots.len().max(1);
         let mut excess = self.bytes().saturating_sub(target);
-        let (mut lost_warm, count) = (false, self.slots.len());
-        for spared in [None, Some(DIRTY | REUSED), Some(DIRTY)] {
+        for spared in [None, Some(REUSED), Some(0)] {
             if spared.is_some() && excess == 0 {
                 break;
             }
-            self.slots.retain(|slot| {
+            for slot in self.slots.iter_mut().filter(|slot| slot.flags & (DIRTY | LEAVING) == 0) {
                 let goes = match spared {
-                    None => slot.flags & DIRTY == 0 && (slot.value().is_empty() || is_cold(slot.key())),
+                    None => slot.flags & HEAD == 0 || slot.value().is_empty(),
                     Some(spared) => excess > 0 && slot.flags & spared == 0,
                 };
                 if goes {
                     excess = excess.saturating_sub(slot.bytes.len() + overhead);
-                    self.record_bytes -= slot.bytes.len();
-                    lost_warm |= spared.is_some();
+                    slot.flags |= LEAVING;
                 }
-                !goes
-            });
+            }
         }
-        if self.slots.len() < count {
-            self.reindex();
-        }
-        lost_warm
+        let heads = self.slots.iter().filter(|slot| slot.flags & (HEAD | LEAVING) == HEAD | LEAVING);
+        heads.map(|slot| (slot.key(), slot.value()))
     }
 
-    fn reindex(&mut self) {
+    pub fn drop_leaving(&mut self) {
+        let mut kept = 0u32..;
+        let moved_to: Vec<_> =
+            self.slots.iter().map(|slot| if slot.flags & LEAVING == 0 { kept.next() } else { None }).collect();
+        if moved_to.len() == kept.start as usize {
+            return;
+        }
+        self.slots.retain(|slot| slot.flags & LEAVING == 0);
         self.slots.shrink_to_fit();
-        self.index = HashTable::new();
-        self.index.reserve(self.slots.len(), |entry| widen(entry.0));
-        for (slot, index) in self.slots.iter_mut().zip(0..) {
-            slot.flags &= !REUSED;
-            let hash = self.hasher.hash_one(slot.key()) as u32;
-            self.index.insert_unique(widen(hash), (hash, index), |entry| widen(entry.0));
+        self.slots.iter_mut().for_each(|slot| slot.flags &= !REUSED);
+        self.record_bytes = self.slots.iter().map(|slot| slot.bytes.len()).sum();
+        for (hash, slot) in std::mem::replace(&mut self.index, HashTable::with_capacity(self.slots.len())) {
+            if let Some(slot) = moved_to[slot as usize] {
+                self.index.insert_unique(widen(hash), (hash, slot), |entry| widen(entry.0));
+            }
         }
     }
 
@@ -219,6 +233,6 @@ pub fn prefetch<'r>(records: impl Iterator<Item = &'r [u8]>) {
 
 /// The table takes its buckets from a hash's low bits and its tags from the high ones.
 #[inline]
-fn widen(hash: u32) -> u64 {
+pub fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }

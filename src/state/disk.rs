@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::StateError;
@@ -28,6 +29,11 @@ pub trait Disk: Debug + Send + Sync {
     /// Removes from the files every value between two keys, both included, that has been replaced or deleted.
     fn purge(&self, _area: Area, _first: &[u8], _last: &[u8]) -> Result<(), StateError> {
         Ok(())
+    }
+
+    /// Where to put files that need not outlast the process.
+    fn scratch_folder(&self) -> PathBuf {
+        std::env::temp_dir()
     }
 
     /// The areas that hold anything.

@@ -13,6 +13,7 @@ mod key;
 mod known_topic;
 mod manifest;
 mod member;
+mod overflow;
 mod rocks;
 mod run;
 mod shard;

@@ -37,7 +37,10 @@ impl Rocks {
         options.set_write_buffer_size(share / 8);
         // Heads are already compact, and unpacking a block for each read would double its cost.
         options.set_compression_type(DBCompressionType::None);
-        options.set_level_zero_file_num_compaction_trigger(16);
+        // Each compaction rewrites most of the database, and a running service seldom reads it.
+        options.set_level_zero_file_num_compaction_trigger(40);
+        // Level 0 is also compacted at this size, which so many write-backs stay under.
+        options.set_max_bytes_for_level_base(memory.saturating_mul(3));
         options.set_level_zero_slowdown_writes_trigger(512);
         options.set_level_zero_stop_writes_trigger(1024);
         options.set_log_level(LogLevel::Warn);
@@ -62,9 +65,11 @@ impl Rocks {
         Ok(Self { db, options, staging })
     }
 
-    /// The size of the table files.
+    /// The size of the table files and the scratch files.
     pub fn bytes(&self) -> u64 {
-        self.db.property_int_value(rocksdb::properties::TOTAL_SST_FILES_SIZE).ok().flatten().unwrap_or(0)
+        let tables = self.db.property_int_value(rocksdb::properties::TOTAL_SST_FILES_SIZE).ok().flatten();
+        let scratch = self.staging.read_dir().into_iter().flatten().flatten();
+        scratch.filter_map(|file| Some(file.metadata().ok()?.len())).chain(tables).sum()
     }
 
     /// Makes a database of what this one holds now, by hard links. The folder appears whole or not at all.
@@ -148,6 +153,10 @@ impl Disk for Rocks {
         self.db.compact_range_opt(Some(first), Some(last), &thorough);
         // A compaction has no result, but one that fails stops the database.
         Ok(self.db.flush()?)
+    }
+
+    fn scratch_folder(&self) -> PathBuf {
+        self.staging.clone()
     }
 
     fn areas(&self) -> Result<Vec<Area>, StateError> {

@@ -1,4 +1,4 @@
-//! One shard's state: its cache and its area of the disk.
+//! One shard's state: its cache, the overflow of that, and its area of the disk.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use bumpalo::Bump;
 use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
+use super::overflow::Overflow;
 use super::{Area, Checkpoint, Disk, Handle, Key, Layout, MAX_KEY_BYTES, StateError, StoredMember, StoredPast, json};
 
 /// Writes go straight into the cache. If their transaction fails, the whole `ShardState` is dropped and opened again,
@@ -17,8 +18,10 @@ pub struct ShardState {
     area: Area,
     layout: Layout,
     cache: Cache,
-    /// Whether a head that is not in the cache can be on disk.
+    overflow: Option<Overflow>,
+    /// Whether a head that is in neither the cache nor the overflow's index can be on disk.
     disk_has_more: bool,
+    mostly_reads_disk: bool,
     /// How many erasures the disk's files have been purged of, and the members of those since that were made here.
     purged: u64,
     unpurged: Vec<Box<[u8]>>,
@@ -35,13 +38,25 @@ pub struct Progress {
 
 impl ShardState {
     pub fn open(disk: Arc<dyn Disk>, area: Area, layout: Layout) -> Result<Self, StateError> {
-        let mut disk_has_more = false;
-        disk.scan(area, &[], &mut |_, _| {
-            disk_has_more = true;
+        let (checkpoint, cache, overflow, disk_has_more, mostly_reads_disk, purged, unpurged) = Default::default();
+        let mut state = Self {
+            checkpoint,
+            disk,
+            area,
+            layout,
+            cache,
+            overflow,
+            disk_has_more,
+            mostly_reads_disk,
+            purged,
+            unpurged,
+        };
+        let mut has_heads = false;
+        state.scan_heads(&[], |_, _| {
+            has_heads = true;
             false
         })?;
-        let (checkpoint, cache, purged, unpurged) = Default::default();
-        let mut state = Self { checkpoint, disk, area, layout, cache, disk_has_more, purged, unpurged };
+        state.disk_has_more = has_heads;
         state.purged = state.read_json(Key::Purged)?.unwrap_or(0);
         state.load_checkpoint()?;
         Ok(state)
@@ -57,7 +72,7 @@ impl ShardState {
 
     /// Forgets everything, in the cache and on disk.
     pub fn clear(&mut self) -> Result<(), StateError> {
-        (self.checkpoint, self.cache, self.disk_has_more) = Default::default();
+        (self.checkpoint, self.cache, self.overflow, self.disk_has_more) = Default::default();
         (self.purged, self.unpurged) = Default::default();
         self.disk.clear(self.area)
     }
@@ -93,15 +108,30 @@ impl ShardState {
     pub fn fetch_heads(&mut self, keys: &[&[u8]], handles: &mut Vec<Handle>) -> Result<(), StateError> {
         self.cache.warm(keys);
         handles.clear();
-        let (mut missing_keys, mut missing_handles) = (Vec::new(), Vec::new());
+        let mut uncached = Vec::new();
         for key in keys {
             let (handle, added) = self.cache.find_or_add(key);
             handles.push(handle);
-            if added && self.disk_has_more {
-                missing_keys.push(*key);
+            if added && (self.disk_has_more || self.overflow.is_some()) {
+                uncached.push((*key, handle, None));
+            }
+        }
+        // In a loop of their own, the index's cache misses overlap.
+        if let Some(overflow) = &self.overflow {
+            uncached.iter_mut().for_each(|(key, _, place)| *place = overflow.place_of(key));
+        }
+        let (mut missing_keys, mut missing_handles) = (Vec::new(), Vec::new());
+        for (key, handle, place) in uncached {
+            if let Some((overflow, place)) = self.overflow.as_mut().zip(place)
+                && let Some(value) = overflow.read(key, place)?
+            {
+                self.cache.fill(handle, value);
+            } else if place.is_some() || self.disk_has_more {
+                missing_keys.push(key);
                 missing_handles.push(handle);
             }
         }
+        self.mostly_reads_disk = missing_keys.len() > keys.len() / 2;
         if missing_keys.is_empty() {
             return Ok(());
         }
@@ -227,6 +257,7 @@ impl ShardState {
         if !self.awaits_purge() {
             return Ok(());
         }
+        self.drop_overflow();
         let (arena, members) = (Bump::new(), std::mem::take(&mut self.unpurged));
         // Which members is not known after a restart, nor for erasures that came through the changelog.
         if self.purged + members.len() as u64 != self.checkpoint.erasures {
@@ -243,17 +274,43 @@ impl ShardState {
         self.disk.write(self.area, &mut [(Key::Purged.encode(&arena), &*json::encode(&self.purged))].into_iter())
     }
 
-    pub fn disk_has_more(&self) -> bool {
-        self.disk_has_more
+    /// Whether the disk was asked for most of the heads that were last fetched.
+    pub fn mostly_reads_disk(&self) -> bool {
+        self.mostly_reads_disk
     }
 
+    /// All the memory that the shard holds.
     pub fn cached_bytes(&self) -> usize {
-        self.cache.bytes()
+        self.cache.bytes() + self.overflow_index_bytes().unwrap_or(0)
+    }
+
+    /// `None` if there is no overflow.
+    pub fn overflow_index_bytes(&self) -> Option<usize> {
+        self.overflow.as_ref().map(Overflow::index_bytes)
+    }
+
+    /// From now on evicted heads go to an overflow, whose index may take this much memory.
+    pub fn allow_overflow(&mut self, index_room: usize) -> Result<(), StateError> {
+        if self.overflow_index_bytes() > Some(index_room) {
+            self.drop_overflow();
+        }
+        let overflow = self.overflow.take().map_or_else(|| Overflow::create(&self.disk.scratch_folder()), Ok)?;
+        self.overflow.insert(overflow).index_room = index_room;
+        Ok(())
     }
 
     /// Shrinks the cache towards `target` bytes. Only what has been written back can go.
-    pub fn evict(&mut self, target: usize) {
-        self.disk_has_more |= self.cache.evict(target, |key| !matches!(Key::decode(key), Some(Key::Head(_))));
+    pub fn evict(&mut self, target: usize) -> Result<(), StateError> {
+        let heads = self.cache.choose_leaving(target);
+        let any_exists = heads.clone().any(|(_, head)| !head.is_empty());
+        let indexed = self.overflow.as_mut().map_or(Ok(false), |overflow| overflow.add(heads));
+        self.cache.drop_leaving();
+        self.disk_has_more |= !indexed.inspect_err(|_| self.drop_overflow())? && any_exists;
+        Ok(())
+    }
+
+    fn drop_overflow(&mut self) {
+        self.disk_has_more |= self.overflow.take().is_some();
     }
 
     fn read_json<T: serde::de::DeserializeOwned>(&self, key: Key<'_>) -> Result<Option<T>, StateError> {

@@ -5,6 +5,8 @@ use crate::state::StateError;
 
 /// The Kafka clients' buffers for a shard's partitions, which come out of the caches' share.
 const SHARD_BYTES: usize = 256 << 10;
+/// Each is an open file. The largest shards come first.
+const MOST_OVERFLOWS: usize = 32;
 
 /// What one worker may use.
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +41,7 @@ pub fn keep_within(budget: Budget, tasks: &mut [Task]) -> Result<usize, StateErr
     {
         keeper.write_back()?;
         // Sealed pages are seldom read again.
-        keeper.state().evict(usize::MAX);
+        keeper.state().evict(usize::MAX)?;
     }
     keepers.sort_by_key(|keeper| std::cmp::Reverse(cached(keeper)));
     let mut total: usize = keepers.iter().map(cached).sum();
@@ -47,14 +49,21 @@ pub fn keep_within(budget: Budget, tasks: &mut [Task]) -> Result<usize, StateErr
     let excess = total.saturating_sub(room);
     // Freeing more than is needed makes the next transaction a long one, and the next write-back a large one.
     let target = if excess > 0 { room / 8 * 7 } else { room };
-    for keeper in &mut keepers {
+    for index in 0..keepers.len() {
         if total <= target {
             break;
         }
-        let before = cached(keeper);
+        let indexes = keepers.iter_mut().filter_map(|keeper| keeper.state().overflow_index_bytes());
+        let (overflows, index_bytes) = indexes.fold((0, 0), |(count, all), bytes| (count + 1, all + bytes));
+        let keeper = &mut *keepers[index];
+        let (before, own_index) = (keeper.state().cached_bytes(), keeper.state().overflow_index_bytes());
         keeper.write_back()?;
-        keeper.state().evict((before / 3 * 2).saturating_sub(excess / 2));
-        total = total - before + cached(keeper);
+        let state = keeper.state();
+        if own_index.is_some() || overflows < MOST_OVERFLOWS {
+            state.allow_overflow((room / 2).saturating_sub(index_bytes - own_index.unwrap_or(0)))?;
+        }
+        state.evict((before - own_index.unwrap_or(0)).saturating_sub(excess) / 2)?;
+        total = total - before + state.cached_bytes();
     }
     Ok(total)
 }

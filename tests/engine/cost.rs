@@ -83,7 +83,7 @@ fn change(trial: &mut Trial, source: usize, id: i64, seconds: Range<i64>, second
         trial.out.clear();
     }
     trial.save().unwrap();
-    trial.intake.shard.state.evict(0);
+    trial.intake.shard.state.evict(0).unwrap();
 }
 
 fn timed() -> Value {

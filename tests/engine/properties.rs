@@ -94,8 +94,9 @@ fn check(seed: u64, settings: &Settings, changes: &[Change]) -> Reached {
 
         match rng.u8(..12) {
             0 => trial.restart(&dimension).unwrap(),
-            1 => trial.save().map(|()| trial.intake.shard.state.evict(0)).unwrap(),
-            2 => ledger.assert_is(trial.table().unwrap()),
+            1 | 2 => trial.save().map(|()| trial.intake.shard.state.evict(0).unwrap()).unwrap(),
+            3 => trial.intake.shard.state.allow_overflow([0, 1000][rng.usize(..2)]).unwrap(),
+            4 => ledger.assert_is(trial.table().unwrap()),
             _ => {}
         }
     }

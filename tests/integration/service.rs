@@ -2,6 +2,7 @@
 
 mod changes;
 mod liveness;
+mod memory;
 mod monitoring;
 mod refusals;
 mod rejects;

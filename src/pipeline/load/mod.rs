@@ -190,6 +190,5 @@ pub fn unload(shard: &mut Shard) -> Result<(), StateError> {
     if shard.state.dirty_count() > 0 {
         shard.state.write_back(Progress::default())?;
     }
-    shard.state.evict(0);
-    Ok(())
+    shard.state.evict(0)
 }

@@ -147,3 +147,21 @@ fn the_brokers_files_and_every_state_folder_lose_the_old_bytes_with_no_further_i
     assert_eq!(pick(&table, &["surrogate_key", "valid_from"]), pick(&before, &["surrogate_key", "valid_from"]));
     assert!(table.iter().all(|row| row["name"].is_null() == (row["id"] == 1)));
 }
+
+#[test]
+fn a_member_that_has_left_the_cache_is_purged_from_the_overflow() {
+    let dimension = config_with_columns("{id: long, tier: string}", "keyed: true", &[]);
+    let project = Project::with_input(&format!("state: {{memory: 16MiB}}\n{dimension}"), 1);
+    let (name, filler, scratch) = (secret(6), "x".repeat(8000), project.path("state/service/staging"));
+    project.send([tier(0, &name)].into_iter().chain((1..2000).map(|id| tier(id, &filler))));
+    let mut service = project.start(&["run"]);
+    wait_until("the member to be in the overflow", || !holders(&scratch, &name).is_empty());
+
+    project.run(&["erase", "0"]).exits(0).says("members erased: 1");
+    wait_until("the state folder to lose the name", || holders(&project.path("state"), &name).is_empty());
+    project.send([tier(1, "new")]);
+    wait_until("every record to be counted", || service.metric("dimstream_events_total") == 2003.0);
+    let mut versions = fold(&project.events());
+    versions.retain(|version| version["id"] == 1);
+    assert!(pick(&versions, &["version", "tier"]) == json!([[1, filler], [2, "new"]]));
+}
