@@ -3,7 +3,7 @@
 use super::{Binding, Decide, Halt, Intake, Outbox, Shard, Workspace};
 use crate::codec::{Decoder, Mapper, Record};
 use crate::config::Source;
-use crate::dimension::{Action, Change, SourceId, is_inferred};
+use crate::dimension::{Action, Change, Role, SourceId, is_inferred};
 
 impl Intake {
     /// A snapshot's row gives its member a mark, as does any change, so one with none is as it was imported.
@@ -26,7 +26,8 @@ impl Intake {
 }
 
 impl Shard {
-    /// While a snapshot is awaited, a record that is rejected still shows that its member is there.
+    /// A record that is rejected still shows that an imported member is there. The manifest cannot say whether that still
+    /// matters: it stops awaiting the snapshot once the letter is posted, which may be before this shard takes the rows.
     #[cold]
     pub(super) fn count_as_present<'a>(
         &mut self,
@@ -36,9 +37,14 @@ impl Shard {
         work: &mut Workspace<'a>,
     ) {
         let mapper = Mapper { rules: &binding.dimension.rules, source, arena: work.arena };
-        if binding.manifest.awaits_snapshot.is_some()
+        let mut masters = mapper.rules.sources.iter().filter(|source| source.role == Role::Master);
+        if self.state.checkpoint.cutover.is_some()
+            && masters.all(|master| master.id == source.rule.id)
             && let Ok(Some(key)) = decoder.key(record, &mapper)
+            && let Ok(member) = self.state.member(mapper.rules.member_key(key.row, work.arena), work.arena)
+            && member.mark_of(source.rule.id).is_none()
         {
+            drop(member);
             let seen = Change { action: Action::Seen, ..Change::delete(key.row, source.rule.id, work.now) };
             self.apply_one(binding, &seen, work, &mut Outbox::default()).ok();
         }
