@@ -7,8 +7,10 @@ use super::Shared;
 use crate::kafka::{self, Cluster, KafkaError, Partition};
 use crate::state::{Area, StateError};
 
-/// A rebalance leaves partitions without an owner for less than this, and a new topic reaches every broker in less.
-const SETTLING: Duration = Duration::from_secs(1);
+/// A new topic reaches every broker in less than this.
+const SPREADING: Duration = Duration::from_secs(1);
+/// A rebalance leaves partitions without an owner for less than this, even if the last must first end a long transaction.
+const SETTLING: Duration = Duration::from_secs(3);
 /// Later on there is no hurry, and the group's leader may take a while to see that a topic has grown.
 const LATER_SETTLING: Duration = Duration::from_secs(15);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -57,7 +59,7 @@ impl Orphans {
 impl TopicWatch {
     /// Whether a topic seemed to be missing, long enough ago to look again.
     pub fn is_suspicious(&self) -> bool {
-        self.missing_since.is_some_and(|since| since.elapsed() >= SETTLING)
+        self.missing_since.is_some_and(|since| since.elapsed() >= SPREADING)
     }
 
     /// Stops the dimensions whose topics have been deleted or replaced. Returns whether an awaited one has appeared.

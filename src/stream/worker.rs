@@ -22,6 +22,8 @@ const COMMIT_EVERY: Duration = Duration::from_millis(100);
 /// Behind a backlog of this many records, a longer transaction delays nothing and costs less.
 const BACKLOG: i64 = 100_000;
 const COMMIT_BACKLOG_EVERY: Duration = Duration::from_secs(1);
+/// Rebalances come in runs, and each waits for the open transaction.
+const REBALANCES_END: Duration = Duration::from_secs(2);
 const IDLE_WAIT: Duration = Duration::from_millis(100);
 /// Input ends any wait at once. Only the group, the status page and a shutdown notice a longer one.
 const DOZE_WAIT: Duration = Duration::from_millis(500);
@@ -45,13 +47,14 @@ pub struct Worker<L> {
     setbacks: u32,
     /// When input or the group last gave it something to do.
     stirred: Duration,
+    rebalanced: Duration,
     arena: Bump,
 }
 
 impl<L: Link> Worker<L> {
     pub fn new(link: L, shared: Arc<Shared>, index: usize) -> Self {
         let (tasks, reading, bookmarks, transaction, arena) = Default::default();
-        let (rearranged, surveying, has_joined, setbacks, stirred) = Default::default();
+        let (rearranged, surveying, has_joined, setbacks, stirred, rebalanced) = Default::default();
         Self {
             tasks,
             link,
@@ -65,6 +68,7 @@ impl<L: Link> Worker<L> {
             has_joined,
             setbacks,
             stirred,
+            rebalanced,
             arena,
         }
     }
@@ -106,7 +110,8 @@ impl<L: Link> Worker<L> {
             self.deliver(&**batch)?;
         }
         let idle = batch.is_none() && wait.is_zero();
-        let may_linger = behind >= BACKLOG && !upkeep::is_due(self.shared.budget, &mut self.tasks);
+        let is_settled = self.link.elapsed() - self.rebalanced >= REBALANCES_END;
+        let may_linger = behind >= BACKLOG && is_settled && !upkeep::is_due(self.shared.budget, &mut self.tasks);
         let longest = if may_linger { COMMIT_BACKLOG_EVERY } else { COMMIT_EVERY };
         if idle || self.rearranged || open_for.is_some_and(|open_for| open_for >= longest) {
             self.commit()?;
@@ -116,7 +121,8 @@ impl<L: Link> Worker<L> {
 
     fn between_transactions(&mut self) -> Result<(), Interruption> {
         for change in self.link.poll_group()? {
-            self.stirred = self.link.elapsed();
+            self.rebalanced = self.link.elapsed();
+            self.stirred = self.rebalanced;
             self.rebalance(change)?;
         }
         let status = self.shared.status.clone();
