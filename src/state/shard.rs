@@ -9,6 +9,9 @@ use super::cache::Cache;
 use super::overflow::Overflow;
 use super::{Area, Checkpoint, Disk, Handle, Key, Layout, MAX_KEY_BYTES, StateError, StoredMember, StoredPast, json};
 
+/// About how many heads a scan reads for the cost of one look-up.
+const SCANNED_PER_LOOK_UP: usize = 8;
+
 /// Writes go straight into the cache. If their transaction fails, the whole `ShardState` is dropped and opened again,
 /// which is the path that a restart takes too.
 #[derive(Debug)]
@@ -22,6 +25,10 @@ pub struct ShardState {
     /// Whether a head that is in neither the cache nor the overflow's index can be on disk.
     disk_has_more: bool,
     mostly_reads_disk: bool,
+    /// How many heads the disk was asked for since the last reading ahead.
+    look_ups: usize,
+    /// No head before this business key is only on disk. `None` once heads have had to leave the cache.
+    read_up_to: Option<Vec<u8>>,
     /// How many erasures the disk's files have been purged of, and the members of those since that were made here.
     purged: u64,
     unpurged: Vec<Box<[u8]>>,
@@ -48,6 +55,8 @@ impl ShardState {
             overflow,
             disk_has_more,
             mostly_reads_disk,
+            look_ups: 0,
+            read_up_to: Some(Vec::new()),
             purged,
             unpurged,
         };
@@ -132,10 +141,33 @@ impl ShardState {
             }
         }
         self.mostly_reads_disk = missing_keys.len() > keys.len() / 2;
+        self.look_ups += missing_keys.len();
         if missing_keys.is_empty() {
             return Ok(());
         }
         self.disk.get(self.area, &missing_keys, &mut |index, value| self.cache.fill(missing_handles[index], value))
+    }
+
+    /// Caches heads in key order, up to `room` bytes and for about what the look-ups since the last call have cost. So a
+    /// quiet shard loads little after a restart, and a busy one soon has no more need of the disk.
+    pub fn read_ahead(&mut self, room: usize) -> Result<(), StateError> {
+        let mut left = std::mem::take(&mut self.look_ups) * SCANNED_PER_LOOK_UP;
+        let Some(start) = self.read_up_to.take_if(|_| left > 0 && room > 0) else { return Ok(()) };
+        let (disk, arena, full) = (self.disk.clone(), Bump::new(), self.cache.bytes().saturating_add(room));
+        disk.scan(self.area, Key::Head(&start).encode(&arena), &mut |key, head| {
+            let Some(Key::Head(member_key)) = Key::decode(key) else { return false };
+            if left == 0 || self.cache.bytes() >= full {
+                self.read_up_to = Some(member_key.to_vec());
+                return false;
+            }
+            if self.cache.find(key).is_none() {
+                self.adopt(key, head);
+            }
+            left -= 1;
+            true
+        })?;
+        self.disk_has_more &= self.read_up_to.is_some();
+        Ok(())
     }
 
     /// Like fetching a head, for one that a scan has read. It is empty if the scan did not find the member.
@@ -303,6 +335,7 @@ impl ShardState {
     pub fn evict(&mut self, target: usize) -> Result<(), StateError> {
         let heads = self.cache.choose_leaving(target);
         let any_exists = heads.clone().any(|(_, head)| !head.is_empty());
+        self.read_up_to.take_if(|_| any_exists);
         let indexed = self.overflow.as_mut().map_or(Ok(false), |overflow| overflow.add(heads));
         self.cache.drop_leaving();
         self.disk_has_more |= !indexed.inspect_err(|_| self.drop_overflow())? && any_exists;

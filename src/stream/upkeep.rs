@@ -46,6 +46,11 @@ pub fn keep_within(budget: Budget, tasks: &mut [Task]) -> Result<usize, StateErr
     keepers.sort_by_key(|keeper| std::cmp::Reverse(cached(keeper)));
     let mut total: usize = keepers.iter().map(cached).sum();
     let room = budget.cache_room(keepers.len());
+    for keeper in &mut keepers {
+        let before = cached(keeper);
+        keeper.state().read_ahead((room / 8 * 7).saturating_sub(total))?;
+        total += cached(keeper) - before;
+    }
     let excess = total.saturating_sub(room);
     // Freeing more than is needed makes the next transaction a long one, and the next write-back a large one.
     let target = if excess > 0 { room / 8 * 7 } else { room };

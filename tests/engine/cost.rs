@@ -74,7 +74,7 @@ fn start(sources: Value, retain: Option<&str>) -> (Trial, Arc<CountingDisk>) {
 }
 
 /// One change for each of these seconds, with a new tier every `seconds_per_tier`.
-fn change(trial: &mut Trial, source: usize, id: i64, seconds: Range<i64>, seconds_per_tier: i64) {
+fn give(trial: &mut Trial, source: usize, id: i64, seconds: Range<i64>, seconds_per_tier: i64) {
     for second in seconds {
         let value = format!(r#"{{"id":{id},"tier":"{}","born":1970,"at":{second}}}"#, second / seconds_per_tier % 10);
         let record = Record { timestamp: second * SECOND, value: Some(value.as_bytes()), ..Record::default() };
@@ -82,6 +82,11 @@ fn change(trial: &mut Trial, source: usize, id: i64, seconds: Range<i64>, second
         assert!(trial.out.dead_letters.is_empty());
         trial.out.clear();
     }
+}
+
+/// Like `give`, and leaves the cache empty.
+fn change(trial: &mut Trial, source: usize, id: i64, seconds: Range<i64>, seconds_per_tier: i64) {
+    give(trial, source, id, seconds, seconds_per_tier);
     trial.save().unwrap();
     trial.intake.shard.state.evict(0).unwrap();
 }
@@ -149,4 +154,54 @@ fn facts_that_name_a_known_member_are_not_stored() {
     disk.take_counts();
     change(&mut trial, 1, 1, 1..1000, 1);
     assert_eq!(disk.take_counts()[WRITES], 0);
+}
+
+const MEMBERS: i64 = 1000;
+
+fn restarted() -> (Trial, Arc<CountingDisk>) {
+    let (mut trial, disk) = start(json!([timed()]), None);
+    (0..MEMBERS).for_each(|id| give(&mut trial, 0, id, 0..1, 1));
+    trial.restart(&trial.dimension().clone()).unwrap();
+    disk.take_counts();
+    (trial, disk)
+}
+
+/// Changes each of these members, from the last in key order, with the service's reading ahead in between.
+fn change_reading_ahead(trial: &mut Trial, ids: Range<i64>, room: usize) {
+    for id in ids.rev() {
+        give(trial, 0, id, 1..2, 1);
+        let state = &mut trial.intake.shard.state;
+        state.read_ahead(room.saturating_sub(state.cached_bytes())).unwrap();
+    }
+}
+
+#[test]
+fn a_busy_shard_soon_has_no_need_of_the_disk_after_a_restart() {
+    let (mut trial, disk) = restarted();
+    change_reading_ahead(&mut trial, 0..MEMBERS, usize::MAX);
+    assert!(disk.take_counts()[READS] <= MEMBERS as usize / 7);
+    assert_eq!(trial.out.tally.changed, 2 * MEMBERS as u64);
+    change_reading_ahead(&mut trial, MEMBERS..2 * MEMBERS, usize::MAX);
+    assert_eq!(disk.take_counts()[READS], 0, "new members were looked for");
+    assert_eq!(trial.table().unwrap().len(), 3 * MEMBERS as usize);
+}
+
+#[test]
+fn reading_ahead_loads_little_for_a_quiet_shard_or_into_a_full_cache() {
+    let [busy, quiet, full] = [(MEMBERS, usize::MAX), (5, usize::MAX), (100, 4000)].map(|(changes, room)| {
+        let (mut trial, _) = restarted();
+        change_reading_ahead(&mut trial, 0..changes, room);
+        trial.intake.shard.state.cached_bytes()
+    });
+    assert!(quiet < busy / 10 && full < busy / 5, "{busy}, {quiet} and {full} bytes");
+}
+
+#[test]
+fn a_member_that_is_evicted_behind_the_reading_ahead_is_still_found() {
+    let (mut trial, _) = restarted();
+    change_reading_ahead(&mut trial, MEMBERS - 10..MEMBERS, usize::MAX);
+    trial.save().unwrap();
+    trial.intake.shard.state.evict(0).unwrap();
+    change_reading_ahead(&mut trial, 0..MEMBERS - 10, usize::MAX);
+    assert_eq!(trial.table().unwrap().len(), 2 * MEMBERS as usize);
 }

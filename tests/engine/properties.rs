@@ -97,6 +97,7 @@ fn check(seed: u64, settings: &Settings, changes: &[Change]) -> Reached {
             1 | 2 => trial.save().map(|()| trial.intake.shard.state.evict(0).unwrap()).unwrap(),
             3 => trial.intake.shard.state.allow_overflow([0, 1000][rng.usize(..2)]).unwrap(),
             4 => ledger.assert_is(trial.table().unwrap()),
+            5 | 6 => trial.intake.shard.state.read_ahead([1, usize::MAX][rng.usize(..2)]).unwrap(),
             _ => {}
         }
     }
