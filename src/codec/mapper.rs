@@ -120,32 +120,39 @@ impl<'a> Mapper<'a> {
         let row = self.arena.alloc_slice_fill_copy(self.rules.columns.len(), Cell::Absent);
         let mut faults = Vec::new();
         for feed in self.source.feeds.iter().filter(|feed| is_needed(feed)) {
-            match self.cell(feed, row, fields) {
-                Ok(cell) => row[feed.column] = cell,
-                Err(fault) => faults.push((feed.column, fault)),
+            if let Err(fault) = self.fill(feed, row, fields) {
+                faults.push((feed.column, fault));
             }
         }
         (row, faults)
     }
 
-    #[inline]
-    fn cell(&self, feed: &'a Feed, row: &[Cell<'a>], fields: &[Raw<'a>]) -> Result<Cell<'a>, Fault> {
+    /// It stores the cell itself, since reading one back out of a `Result` stalls the processor.
+    #[inline(always)]
+    fn fill(&self, feed: &'a Feed, row: &mut [Cell<'a>], fields: &[Raw<'a>]) -> Result<(), Fault> {
         let column = &self.rules.columns[feed.column];
         let raw = match &feed.origin {
             Origin::Fields(_) => self.field(feed, fields),
-            Origin::Constant(constant) => return Ok(constant.cell()),
+            Origin::Constant(constant) => {
+                row[feed.column] = constant.cell();
+                return Ok(());
+            }
             Origin::Expression(expression) => evaluate::derive(expression, column, self, row, fields)?,
         };
-        let cell = raw.to_cell(column.of_type, &feed.spelling, self.arena);
-        match cell.map_err(|cause| Code::WrongType.in_column(&column.name, cause))? {
-            Cell::Null if feed.ignore_nulls => Ok(Cell::Absent),
-            Cell::Null if column.not_null && column.default.cell() == Cell::Null => match self.source.rule.role {
-                Role::Master => Err(Code::NullValue.in_column(&column.name, "it is `not_null`, but the value is null")),
-                Role::Transaction => Ok(Cell::Null),
-            },
-            Cell::Null => Ok(column.default.cell()),
-            cell => Ok(cell),
+        match raw.to_cell(column.of_type, &feed.spelling, self.arena) {
+            Ok(Cell::Value(bytes)) => row[feed.column] = Cell::Value(bytes),
+            Ok(Cell::Absent) => row[feed.column] = Cell::Absent,
+            Ok(Cell::Null) if feed.ignore_nulls => row[feed.column] = Cell::Absent,
+            Ok(Cell::Null) => {
+                let needs_value = column.not_null && self.source.rule.role == Role::Master;
+                if needs_value && column.default.cell() == Cell::Null {
+                    return Err(Code::NullValue.in_column(&column.name, "it is `not_null`, but the value is null"));
+                }
+                row[feed.column] = column.default.cell();
+            }
+            Err(cause) => return Err(Code::WrongType.in_column(&column.name, cause)),
         }
+        Ok(())
     }
 
     #[inline]

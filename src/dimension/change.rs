@@ -103,8 +103,9 @@ impl Position {
     /// As the last number, says that several changes of one row can have this position. The fifth is then 0.
     pub const SHARED: u64 = 1;
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        *self == Self::default()
+        self.0.iter().all(|number| *number == 0)
     }
 
     pub fn is_shared(&self) -> bool {

@@ -12,11 +12,16 @@ use super::{
 use crate::codec::{Decoded, Decoder, Mapper, Record, Undecoded};
 use crate::dimension::Fault;
 use crate::registry::Patience;
-use crate::state::{Handle, Manifest};
+use crate::state::{Handle, Manifest, prefetch};
 
 /// Enough records to overlap their cache misses, and few enough that they stay in the processor's cache.
 const CHUNK_RECORDS: RangeInclusive<usize> = 8..=128;
 const CHUNK_BYTES: usize = 96 << 10;
+/// The heads of so many records are on their way to the processor while the next are decoded.
+const GROUP_RECORDS: usize = 8;
+/// How far the input is fetched ahead of the decoder.
+const RECORDS_AHEAD: usize = 2;
+const SCRATCH_BYTES: usize = 8 << 10;
 /// Reads from RocksDB cost far more than that cache saves, and less the more of them are sorted together.
 const DISK_CHUNKS: usize = 8;
 
@@ -85,7 +90,7 @@ impl Intake {
         let chunk_records = chunk_records(records) * if self.shard.state.mostly_reads_disk() { DISK_CHUNKS } else { 1 };
         let taken = records.chunks(chunk_records).try_for_each(|chunk| {
             arena.reset();
-            self.take_chunk(&binding, origin, chunk, &mut Workspace::new(arena, now), out)
+            self.take_chunk(&binding, origin, chunk, now, arena, out)
         });
         if let Some(learnt) = self.decoders[origin.source].tombstones_delete.filter(|learnt| Some(*learnt) != known) {
             self.shard.state.checkpoint.tombstones_delete.insert(origin.topic.into(), learnt);
@@ -151,25 +156,36 @@ impl Intake {
         binding: &'a Binding,
         origin: Origin<'_>,
         records: &[Record<'a>],
-        work: &mut Workspace<'a>,
+        now: i64,
+        arena: &'a Bump,
         out: &mut Outbox,
     ) -> Result<(), Stopped> {
-        let (dimension, arena) = (&binding.dimension, work.arena);
+        let dimension = &binding.dimension;
         let mapper = Mapper { rules: &dimension.rules, source: &dimension.sources[origin.source], arena };
         let mut keys = Vec::with_capacity(records.len());
-        let mut decode = |record| {
-            let decoded = self.decoders[origin.source].decode(record, &mapper, work.now)?;
-            if let Decoded::Change(change) = &decoded {
-                keys.push(binding.head_key(change, arena)?);
+        let mut decoded: Vec<Result<_, Undecoded>> = Vec::with_capacity(records.len());
+        for group in records.chunks(GROUP_RECORDS) {
+            let known_keys = keys.len();
+            for record in group {
+                prefetch(records.get(decoded.len() + RECORDS_AHEAD).and_then(|later| later.value).into_iter());
+                let outcome = decoded.push_mut(self.decoders[origin.source].decode(record, &mapper, now));
+                if let Ok(Decoded::Change(change)) = outcome {
+                    match binding.head_key(change, arena) {
+                        Ok(key) => keys.push(key),
+                        Err(fault) => *outcome = Err(fault.into()),
+                    }
+                }
             }
-            Ok(decoded)
-        };
-        let decoded: Vec<Result<_, Undecoded>> = records.iter().map(&mut decode).collect();
+            self.shard.state.expect_heads(&keys[known_keys..]);
+        }
         let fetched = self.shard.state.fetch_heads(&keys, &mut self.handles);
         fetched.map_err(|error| Stopped { offset: records[0].offset, halt: error.into() })?;
 
-        let mut changes = 0;
+        // Every change works in the same few lines of the processor's cache.
+        let (mut changes, mut scratch) = (0, Bump::with_capacity(SCRATCH_BYTES));
         for (record, decoded) in records.iter().zip(&decoded) {
+            scratch.reset();
+            let work = &mut Workspace::new(&scratch, now);
             let stopped = |halt| Stopped { offset: record.offset, halt };
             let taken = match decoded {
                 Ok(Decoded::Change(change)) => {

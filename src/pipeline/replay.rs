@@ -2,7 +2,7 @@
 
 use bumpalo::Bump;
 
-use super::{Halt, Intake, Origin, Outbox, Stopped, Workspace};
+use super::{Halt, Intake, Origin, Outbox, Stopped};
 use crate::codec::{Decoded, Mapper, Record, Undecoded};
 use crate::dimension::{Arrival, Order};
 
@@ -52,7 +52,7 @@ impl Intake {
         }
         let (before, in_a_row) = ((out.tally.rejected, out.tally.replayed), std::mem::take(&mut self.rejects_in_a_row));
         let origin = Origin { source, topic, partition };
-        let taken = self.take_chunk(&binding, origin, &[record], &mut Workspace::new(arena, now), out);
+        let taken = self.take_chunk(&binding, origin, &[record], now, arena, out);
         self.rejects_in_a_row = in_a_row;
         Ok(match (taken, out.tally.faults.last()) {
             (Err(Stopped { halt: Halt::Stop(cause), .. }), _) => Verdict::Rejected(cause),

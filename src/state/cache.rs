@@ -1,9 +1,9 @@
 //! A shard's records in memory. A RocksDB read costs more than all the rest of a record's path, so most never get there.
 
 use std::hash::BuildHasher;
-use std::hint::black_box;
 
 use hashbrown::HashTable;
+use prefetch_index::prefetch_index;
 
 use super::Key;
 use super::bytes::key_start;
@@ -11,6 +11,8 @@ use super::bytes::key_start;
 /// Room is taken in steps of this, so that a head can usually grow where it is.
 const STEP_BYTES: usize = 32;
 const CACHE_LINE_BYTES: usize = 64;
+/// Past this, the processor follows a record by itself.
+const PREFETCH_BYTES: usize = 1024;
 /// How many records are pulled towards the processor together.
 pub const AT_A_TIME: usize = 64;
 
@@ -48,18 +50,20 @@ const HEAD: u8 = 1 << 3;
 const LEAVING: u8 = 1 << 4;
 
 impl Cache {
-    /// Pulls the records of these keys towards the processor. Each loop's misses overlap, where looking up one key
-    /// after another would wait for three in a row.
+    /// Starts the records of these keys on their way to the processor. Each loop's misses overlap, where looking up one
+    /// key after another would wait for three in a row.
     pub fn warm(&self, keys: &[&[u8]]) {
         for keys in keys.chunks(AT_A_TIME) {
             let mut found = [u32::MAX; AT_A_TIME];
             for (key, found) in keys.iter().zip(&mut found) {
                 let hash = self.hash(key);
-                *found = self.index.find(widen(hash), |entry| entry.0 == hash).map_or(u32::MAX, |entry| entry.1);
+                if let Some((_, slot)) = self.index.find(widen(hash), |entry| entry.0 == hash) {
+                    prefetch_index(&self.slots, *slot as usize);
+                    *found = *slot;
+                }
             }
-            let slots = found
-                .map(|slot| self.slots.get(slot as usize).map_or(&[][..], |slot| &slot.bytes[..slot.end as usize]));
-            prefetch(slots.into_iter());
+            let slots = found[..keys.len()].iter().filter_map(|slot| self.slots.get(*slot as usize));
+            prefetch(slots.map(|slot| &slot.bytes[..slot.end as usize]));
         }
     }
 
@@ -221,14 +225,13 @@ impl Slot {
     }
 }
 
-/// Reads the first few cache lines of each record, so that the misses overlap instead of stalling one by one later.
+/// Starts each record on its way to the processor, so that the misses overlap instead of stalling one by one later.
 #[inline]
 pub fn prefetch<'r>(records: impl Iterator<Item = &'r [u8]>) {
-    let touch = |bytes: &[u8]| {
-        let line = |line: usize| bytes.get((line * CACHE_LINE_BYTES).min(bytes.len().wrapping_sub(1))).unwrap_or(&0);
-        line(0) ^ line(1) ^ line(2) ^ line(3) ^ line(4)
-    };
-    black_box(records.fold(0, |all, bytes| all ^ touch(bytes)));
+    for bytes in records {
+        let end = bytes.len().min(PREFETCH_BYTES) + CACHE_LINE_BYTES - 1;
+        (0..end).step_by(CACHE_LINE_BYTES).for_each(|at| prefetch_index(bytes, at));
+    }
 }
 
 /// The table takes its buckets from a hash's low bits and its tags from the high ones.

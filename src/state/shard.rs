@@ -112,10 +112,14 @@ impl ShardState {
         Ok(found)
     }
 
+    /// Makes it cheaper to fetch these heads, if there is other work to do first.
+    pub fn expect_heads(&self, keys: &[&[u8]]) {
+        self.cache.warm(keys);
+    }
+
     /// Brings the heads with these keys into the cache together, and gives a handle for each.
     #[inline]
     pub fn fetch_heads(&mut self, keys: &[&[u8]], handles: &mut Vec<Handle>) -> Result<(), StateError> {
-        self.cache.warm(keys);
         handles.clear();
         let mut uncached = Vec::new();
         for key in keys {
