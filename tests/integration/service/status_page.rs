@@ -24,7 +24,7 @@ fn the_page_draws_a_dimension_and_shows_values_only_as_text() {
     browser.wait_for_text("#timeline", "needs the token");
     browser.wait_for_text("#dimensions", "running");
     browser.wait_for_text("#trend", "4 changed, 1 rejected");
-    assert_eq!(browser.texts("#partitions .pill"), ["running", "running"]);
+    wait_until("the workers to share the partitions", || browser.texts("#partitions .pill") == ["running", "running"]);
     assert_eq!(browser.texts("#mapping .pill"), ["key", "history", "overwrite"]);
     assert_eq!(browser.evaluate("document.querySelectorAll('#mapping path').length"), 3);
     assert_eq!(browser.texts("#mapping .unused .code"), [MARKUP]);
